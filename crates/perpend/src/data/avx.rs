@@ -1,0 +1,69 @@
+//! Shuffles across 256-bit vectors, which portable code cannot express.
+
+use std::any::TypeId;
+use std::arch::x86_64::{__m256, __m256d};
+
+use bytemuck::cast;
+use pulp::Simd;
+use pulp::x86::V3;
+
+/// Proof that the processor has AVX2.
+#[derive(Clone, Copy)]
+pub(super) struct Avx(V3);
+
+impl Avx {
+    /// `Some` if `simd` is AVX2 itself. Decided at compile time.
+    #[inline(always)]
+    pub fn behind<S: Simd>(_simd: S) -> Option<Self> {
+        // SAFETY: the caller holds a `V3`, which exists only where its features do.
+        (TypeId::of::<S>() == TypeId::of::<V3>()).then(|| Self(unsafe { V3::new_unchecked() }))
+    }
+
+    #[inline(always)]
+    pub fn detect() -> Option<Self> {
+        V3::try_new().map(Self)
+    }
+
+    /// Compiles `work`, which must be inlined, for AVX2.
+    #[inline(always)]
+    pub fn run(self, work: impl FnOnce()) {
+        self.0.vectorize(work);
+    }
+
+    #[inline(always)]
+    pub fn transpose(self, rows: [[f64; 4]; 4]) -> [[f64; 4]; 4] {
+        let (avx, [a, b, c, d]) = (self.0.avx, cast::<_, [__m256d; 4]>(rows));
+        let (even_ab, odd_ab) = (avx._mm256_unpacklo_pd(a, b), avx._mm256_unpackhi_pd(a, b));
+        let (even_cd, odd_cd) = (avx._mm256_unpacklo_pd(c, d), avx._mm256_unpackhi_pd(c, d));
+        cast([
+            avx._mm256_permute2f128_pd::<0x20>(even_ab, even_cd),
+            avx._mm256_permute2f128_pd::<0x20>(odd_ab, odd_cd),
+            avx._mm256_permute2f128_pd::<0x31>(even_ab, even_cd),
+            avx._mm256_permute2f128_pd::<0x31>(odd_ab, odd_cd),
+        ])
+    }
+
+    /// `(values − shift) · factors · scale`, lane by lane.
+    #[inline(always)]
+    pub fn adjust(self, values: [f64; 4], shift: f64, factors: [f64; 4], scale: f64) -> [f64; 4] {
+        let simd = self.0;
+        let shifted = simd.sub_f64x4(cast(values), simd.splat_f64x4(shift));
+        cast(simd.mul_f64x4(simd.mul_f64x4(shifted, cast(factors)), simd.splat_f64x4(scale)))
+    }
+
+    #[inline(always)]
+    pub fn totals_f64(self, [a, b, c, d]: [__m256d; 4]) -> [f64; 4] {
+        let avx = self.0.avx;
+        let (ab, cd) = (avx._mm256_hadd_pd(a, b), avx._mm256_hadd_pd(c, d));
+        let crossed = avx._mm256_permute2f128_pd::<0x21>(ab, cd);
+        cast(avx._mm256_add_pd(avx._mm256_blend_pd::<0b1100>(ab, cd), crossed))
+    }
+
+    #[inline(always)]
+    pub fn totals_f32(self, [a, b, c, d]: [__m256; 4]) -> [f64; 4] {
+        let avx = self.0.avx;
+        let halves = avx._mm256_hadd_ps(avx._mm256_hadd_ps(a, b), avx._mm256_hadd_ps(c, d));
+        let [low, high] = cast::<_, [_; 2]>(halves);
+        cast(avx._mm256_cvtps_pd(self.0.sse._mm_add_ps(low, high)))
+    }
+}

@@ -1,0 +1,141 @@
+//! Rows held in memory.
+
+use qd::Quad;
+
+use super::arithmetic::{two_sum, unit_of};
+use super::summary::Summary;
+use super::{Data, Matrix, Moments, Point, Precision, Residuals, Shape, residuals, rounded};
+use crate::{Error, Result, Threads};
+
+/// Rows in memory, read in place: X is n × p, and y is n × k.
+///
+/// Shapes and weights are checked at once. NaN and infinities are found when the rows are read.
+#[derive(Clone, Copy, Debug)]
+pub struct Dense<'a> {
+    pub(crate) x: Matrix<'a>,
+    pub(crate) y: Matrix<'a>,
+    pub(crate) weights: Option<&'a [f64]>,
+    pub(crate) tally: Tally,
+}
+
+/// What one look at the weights tells.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Tally {
+    /// Rows of positive weight.
+    pub rows: usize,
+    pub weight: Quad,
+    /// The first row of the largest weight.
+    pub heaviest: usize,
+}
+
+impl<'a> Dense<'a> {
+    /// Rows of equal weight. X may have no columns.
+    pub fn new(x: Matrix<'a>, y: Matrix<'a>) -> Result<Self> {
+        let rows = x.rows();
+        if y.rows() != rows {
+            return Err(Error::Shape(format!("X has {rows} rows, but y has {}", y.rows())));
+        }
+        if y.columns() == 0 {
+            return Err(Error::Shape("y has no columns".into()));
+        }
+        let tally = Tally { rows, weight: Quad::from(rows as f64), heaviest: 0 };
+        Ok(Self { x, y, weights: None, tally })
+    }
+
+    /// The same rows with a weight for each: 0 drops a row, and 2 repeats it.
+    pub fn weighted(self, weights: &'a [f64]) -> Result<Self> {
+        let (rows, found) = (self.x.rows(), weights.len());
+        if found != rows {
+            return Err(Error::Shape(format!("X has {rows} rows, but there are {found} weights")));
+        }
+        Ok(Self { weights: Some(weights), tally: Tally::of(weights)?, ..self })
+    }
+
+    /// The number of columns of `[X y]`.
+    pub(super) fn width(&self) -> usize {
+        self.x.columns() + self.y.columns()
+    }
+
+    /// An entry of `[X y]`.
+    #[inline]
+    pub(super) fn get(&self, row: usize, column: usize) -> f64 {
+        match column.checked_sub(self.x.columns()) {
+            Some(target) => self.y.get(row, target),
+            None => self.x.get(row, column),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn weight(&self, row: usize) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[row])
+    }
+
+    /// The power of two that brings the largest weight near 1.
+    pub(crate) fn weight_scale(&self) -> f64 {
+        unit_of(self.weight(self.tally.heaviest)).recip()
+    }
+
+    /// The rows of positive weight.
+    pub(crate) fn counted_rows(&self) -> impl Iterator<Item = usize> {
+        (0..self.x.rows()).filter(|&row| self.weight(row) > 0.0)
+    }
+
+    pub(crate) fn check_finite(&self) -> Result<()> {
+        self.x.check_finite("X")?;
+        self.y.check_finite("y")
+    }
+
+    pub(crate) fn check_has_rows(&self) -> Result<()> {
+        if self.tally.rows == 0 { Err(Error::NoRows) } else { Ok(()) }
+    }
+}
+
+impl Data for Dense<'_> {
+    fn shape(&self) -> Shape {
+        Shape { rows: self.tally.rows, columns: self.x.columns(), targets: self.y.columns() }
+    }
+
+    fn moments(&self, precision: Precision, threads: Threads<'_>) -> Result<Moments> {
+        self.check_has_rows()?;
+        super::check_width(self.width())?;
+        let rounded = match precision {
+            Precision::Single => rounded::moments::<f32>(self, threads)?,
+            Precision::Double => rounded::moments::<f64>(self, threads)?,
+            Precision::Extended => None,
+        };
+        rounded.map_or_else(|| Ok(Summary::of(self, threads)?.moments()), Ok)
+    }
+
+    fn residuals(&self, point: Point<'_>, threads: Threads<'_>) -> Result<Residuals> {
+        self.check_has_rows()?;
+        residuals::measure(self, point, threads)
+    }
+
+    fn in_memory(&self) -> Option<Dense<'_>> {
+        Some(*self)
+    }
+}
+
+impl Tally {
+    fn of(weights: &[f64]) -> Result<Self> {
+        let (mut rows, mut heaviest, mut largest) = (0, 0, 0.0);
+        let (mut sum, mut lost) = (0.0, Quad::ZERO);
+        for (chunk, weights) in weights.chunks(64).enumerate() {
+            let mut lost_here = 0.0;
+            for (row, &value) in (64 * chunk..).zip(weights) {
+                if !(0.0..f64::INFINITY).contains(&value) {
+                    return Err(Error::Weight { row, value });
+                }
+                if value > largest {
+                    (heaviest, largest) = (row, value);
+                }
+                rows += usize::from(value > 0.0);
+                let Quad(rounded, error) = two_sum(sum, value);
+                (sum, lost_here) = (rounded, lost_here + error);
+            }
+            lost = lost.add_accurate(lost_here.into());
+        }
+        super::check_total_weight(sum)?;
+        Ok(Self { rows, weight: lost.add_accurate(sum.into()), heaviest })
+    }
+}

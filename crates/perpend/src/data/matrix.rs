@@ -1,0 +1,135 @@
+//! A borrowed matrix of either float type, in any memory layout.
+
+use std::ops::Range;
+
+use faer::{MatMut, MatRef};
+
+use crate::{Error, Result};
+
+/// A borrowed `f32` or `f64` matrix, read in place. Any [`faer::MatRef`] converts to one.
+#[derive(Clone, Copy, Debug)]
+pub struct Matrix<'a>(pub(super) View<'a>);
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum View<'a> {
+    F32(MatRef<'a, f32>),
+    F64(MatRef<'a, f64>),
+}
+
+/// Runs the same expression on the typed view behind a [`Matrix`], whichever it is.
+macro_rules! with_view {
+    ($matrix:expr, |$view:ident| $body:expr) => {
+        match $matrix.0 {
+            $crate::data::matrix::View::F32($view) => $body,
+            $crate::data::matrix::View::F64($view) => $body,
+        }
+    };
+}
+pub(super) use with_view;
+
+/// The types that a [`Matrix`] can hold: `f32` and `f64`.
+pub trait Element: Copy + Into<f64> {
+    /// The same entries, with their type hidden.
+    fn erase(view: MatRef<'_, Self>) -> Matrix<'_>;
+}
+
+impl Element for f32 {
+    fn erase(view: MatRef<'_, Self>) -> Matrix<'_> {
+        Matrix(View::F32(view))
+    }
+}
+
+impl Element for f64 {
+    fn erase(view: MatRef<'_, Self>) -> Matrix<'_> {
+        Matrix(View::F64(view))
+    }
+}
+
+impl<'a, T: Element> From<MatRef<'a, T>> for Matrix<'a> {
+    fn from(view: MatRef<'a, T>) -> Self {
+        T::erase(view)
+    }
+}
+
+impl<'a> Matrix<'a> {
+    /// Values stored row after row, as in C and NumPy.
+    pub fn row_major<T: Element>(values: &'a [T], rows: usize, columns: usize) -> Result<Self> {
+        check_length(values.len(), rows, columns)?;
+        Ok(MatRef::from_row_major_slice(values, rows, columns).into())
+    }
+
+    /// Values stored column after column, as in Fortran and R.
+    pub fn column_major<T: Element>(values: &'a [T], rows: usize, columns: usize) -> Result<Self> {
+        check_length(values.len(), rows, columns)?;
+        Ok(MatRef::from_column_major_slice(values, rows, columns).into())
+    }
+
+    /// A matrix of one column.
+    pub fn column<T: Element>(values: &'a [T]) -> Self {
+        MatRef::from_column_major_slice(values, values.len(), 1).into()
+    }
+
+    /// The number of rows.
+    pub fn rows(self) -> usize {
+        with_view!(self, |view| view.nrows())
+    }
+
+    /// The number of columns.
+    pub fn columns(self) -> usize {
+        with_view!(self, |view| view.ncols())
+    }
+
+    #[inline]
+    pub(crate) fn get(self, row: usize, column: usize) -> f64 {
+        with_view!(self, |view| widen(view[(row, column)]))
+    }
+
+    pub(crate) fn transpose(self) -> Self {
+        with_view!(self, |view| view.transpose().into())
+    }
+
+    pub(crate) fn subrows(self, rows: Range<usize>) -> Self {
+        with_view!(self, |view| view.subrows(rows.start, rows.len()).into())
+    }
+
+    pub(crate) fn subcolumns(self, columns: Range<usize>) -> Self {
+        with_view!(self, |view| view.subcols(columns.start, columns.len()).into())
+    }
+
+    /// Copies every entry to a matrix of the same shape. Fastest if that is column-major.
+    pub(crate) fn copy_to(self, target: MatMut<'_, f64>) {
+        super::pack::pack(self, target, |_| (0.0, 1.0), &vec![1.0; self.rows()]);
+    }
+
+    /// Refuses the first NaN or infinity in reading order, calling this matrix `array`.
+    pub(crate) fn check_finite(self, array: &'static str) -> Result<()> {
+        match with_view!(self, |view| first_not_finite(view)) {
+            Some((row, column)) => {
+                Err(Error::NotFinite { array, row, column, value: self.get(row, column) })
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn widen(value: impl Element) -> f64 {
+    value.into()
+}
+
+fn check_length(length: usize, rows: usize, columns: usize) -> Result<()> {
+    if rows.checked_mul(columns) == Some(length) {
+        return Ok(());
+    }
+    Err(Error::Shape(format!("{length} values do not make {rows} rows of {columns} columns")))
+}
+
+fn first_not_finite<T: Element>(view: MatRef<'_, T>) -> Option<(usize, usize)> {
+    let is_bad = |value: &T| !widen(*value).is_finite();
+    if view.row_stride().unsigned_abs() <= view.col_stride().unsigned_abs() {
+        let columns = view.col_iter().enumerate();
+        columns.filter_map(|(j, column)| Some((column.iter().position(is_bad)?, j))).min()
+    } else {
+        view.row_iter().enumerate().find_map(|(i, row)| Some((i, row.iter().position(is_bad)?)))
+    }
+}

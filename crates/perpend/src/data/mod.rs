@@ -1,0 +1,117 @@
+//! The rows of a problem, behind the few questions that solvers ask of them.
+
+mod arithmetic;
+#[cfg(target_arch = "x86_64")]
+mod avx;
+mod block;
+mod dense;
+mod digest;
+mod extended;
+mod gram;
+mod lanes;
+mod matrix;
+mod pack;
+mod prefetch;
+mod residuals;
+mod rounded;
+mod summary;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use arithmetic::unit_of;
+pub use dense::Dense;
+pub use digest::Digest;
+pub use matrix::{Element, Matrix};
+pub(crate) use prefetch::Prefetch;
+use qd::Quad;
+
+use crate::{Error, Result, Threads};
+
+/// The most columns of `[X y]` whose moments are formed: they take 3.2 GB in double precision.
+const MOST_COLUMNS: usize = 20_000;
+
+/// A design X, its targets y, and a weight for each row.
+pub trait Data: Sync {
+    /// The sizes of X and y.
+    fn shape(&self) -> Shape;
+
+    /// The moments of `[X y]`, in at least the given precision.
+    fn moments(&self, precision: Precision, threads: Threads<'_>) -> Result<Moments>;
+
+    /// What a fit leaves of one target, worked out in extended precision.
+    fn residuals(&self, point: Point<'_>, threads: Threads<'_>) -> Result<Residuals>;
+
+    /// The rows themselves, if they are in memory.
+    fn in_memory(&self) -> Option<Dense<'_>>;
+}
+
+/// The sizes of a problem.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    /// Rows of positive weight.
+    pub rows: usize,
+    pub columns: usize,
+    pub targets: usize,
+}
+
+/// The arithmetic in which second moments are summed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Precision {
+    Single,
+    Double,
+    /// Double-double: about 29 digits.
+    Extended,
+}
+
+/// Weighted means and centred second moments of the m columns of `[X y]`, each over its unit.
+#[derive(Clone, Debug)]
+pub struct Moments {
+    pub precision: Precision,
+    /// The sum of the weights.
+    pub weight: f64,
+    /// Powers of two that keep squares in range: the rest describes `column / unit`.
+    pub unit: Vec<f64>,
+    pub mean: Vec<Quad>,
+    /// Σ w (a − ā)(b − b̄) / Σ w: m × m, both triangles. Exactly zero for a constant column.
+    pub covariance: Vec<f64>,
+    /// The low words of `covariance` in extended precision; otherwise empty.
+    pub covariance_low: Vec<f64>,
+}
+
+/// A candidate fit of one target, in the user's units.
+#[derive(Clone, Copy, Debug)]
+pub struct Point<'a> {
+    pub target: usize,
+    pub coef: &'a [f64],
+    pub intercept: f64,
+    /// The units of `[X y]` in which to answer, as in [`Moments`].
+    pub unit: &'a [f64],
+}
+
+/// Weighted means over the rows, with r = (y − X b − b0) / unit of y. None of them is centred.
+#[derive(Clone, Debug)]
+pub struct Residuals {
+    /// The mean of r.
+    pub mean: Quad,
+    /// The mean of r².
+    pub mean_square: Quad,
+    /// The mean of r · x / unit of x, for each column.
+    pub correlation: Vec<Quad>,
+}
+
+fn check_width(width: usize) -> Result<()> {
+    if width <= MOST_COLUMNS {
+        return Ok(());
+    }
+    Err(Error::Unsupported(format!(
+        "this needs the products of {width} columns with each other; the limit is {MOST_COLUMNS}"
+    )))
+}
+
+fn check_total_weight(weight: f64) -> Result<()> {
+    if weight.is_finite() {
+        return Ok(());
+    }
+    Err(Error::setting("the sum of the weights", f64::INFINITY, "finite"))
+}

@@ -1,0 +1,153 @@
+//! Means and centred second moments in double-double precision, which merge without the rows.
+
+use qd::Quad;
+
+use super::arithmetic::{mirror, scaled, triangle, unit_of};
+use super::extended::ExtendedGram;
+use super::{Dense, Moments, Point, Precision, Residuals, check_total_weight, check_width};
+use crate::{Result, Threads};
+
+/// The columns of `[X y]`, each over the unit of its peak.
+#[derive(Clone, Debug)]
+pub(super) struct Summary {
+    weight: Quad,
+    /// The largest size in each column.
+    peaks: Vec<f64>,
+    mean: Vec<Quad>,
+    /// The lower triangle, row after row.
+    covariance: Vec<Quad>,
+}
+
+impl Summary {
+    /// At least one row must have a positive weight.
+    pub fn of(data: &Dense<'_>, threads: Threads<'_>) -> Result<Self> {
+        let width = data.width();
+        check_width(width)?;
+        let ExtendedGram { peaks, frames, sums: mut covariance } = ExtendedGram::of(data, threads)?;
+        let mut mean = covariance.split_off(triangle(width));
+        let per_weight = mean[width].recip();
+        mean.truncate(width);
+        mean.iter_mut().for_each(|offset| *offset *= per_weight);
+        for (row, &offset) in mean.iter().enumerate() {
+            for (entry, &other) in covariance[triangle(row)..][..=row].iter_mut().zip(&mean) {
+                *entry = (*entry * per_weight).sub_accurate(offset * other);
+            }
+        }
+        for (mean, frame) in mean.iter_mut().zip(frames) {
+            *mean = mean.add_accurate((frame.shift * frame.scale).into());
+        }
+        Ok(Self { weight: data.tally.weight, peaks, mean, covariance })
+    }
+
+    /// Chan's formula: with shares a and b of the weight, and a gap d between the means, the
+    /// covariance is a A + b B + a b d dᵀ. A failure changes nothing.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        let weight = self.weight.add_accurate(other.weight);
+        check_total_weight(weight.0)?;
+        let share = |part| {
+            let scale = unit_of(weight.0).recip();
+            scaled(part, scale) / scaled(weight, scale)
+        };
+        let (a, b) = (share(self.weight), share(other.weight));
+        let peaks: Vec<_> = self.peaks.iter().zip(&other.peaks).map(|(a, b)| a.max(*b)).collect();
+        let units: Vec<_> = peaks.iter().map(|&peak| unit_of(peak)).collect();
+        let (to_a, to_b) = (self.conversions(&units), other.conversions(&units));
+        let mut gaps = Vec::with_capacity(peaks.len());
+        for row in 0..peaks.len() {
+            let means = (scaled(self.mean[row], to_a[row]), scaled(other.mean[row], to_b[row]));
+            let gap = means.1.sub_accurate(means.0);
+            gaps.push(gap);
+            // Stepping from the heavier side keeps a far, light batch from costing digits.
+            self.mean[row] =
+                if a >= b { means.0.add_accurate(b * gap) } else { means.1.sub_accurate(a * gap) };
+            let between = a * b * gap;
+            for (column, entry) in (triangle(row)..triangle(row + 1)).enumerate() {
+                let ours = scaled(a * self.covariance[entry], to_a[row] * to_a[column]);
+                let theirs = scaled(b * other.covariance[entry], to_b[row] * to_b[column]);
+                self.covariance[entry] =
+                    ours.add_accurate(theirs).add_accurate(between * gaps[column]);
+            }
+        }
+        (self.weight, self.peaks) = (weight, peaks);
+        Ok(())
+    }
+
+    /// The summary of other columns. `None` is a column of zeros.
+    pub fn select(&self, columns: &[Option<usize>]) -> Result<Self> {
+        check_width(columns.len())?;
+        let mut covariance = Vec::with_capacity(triangle(columns.len()));
+        for (row, a) in columns.iter().enumerate() {
+            let entry = |b: &Option<usize>| a.zip(*b).map_or(Quad::ZERO, |(a, b)| self.entry(a, b));
+            covariance.extend(columns[..=row].iter().map(entry));
+        }
+        Ok(Self {
+            weight: self.weight,
+            peaks: columns.iter().map(|column| column.map_or(0.0, |j| self.peaks[j])).collect(),
+            mean: columns
+                .iter()
+                .map(|column| column.map_or(Quad::ZERO, |j| self.mean[j]))
+                .collect(),
+            covariance,
+        })
+    }
+
+    pub fn moments(&self) -> Moments {
+        let width = self.peaks.len();
+        let square = |word: fn(&Quad) -> f64| {
+            let mut square = vec![0.0; width * width];
+            for (row, slots) in square.chunks_mut(width).enumerate() {
+                let entries = &self.covariance[triangle(row)..][..=row];
+                slots.iter_mut().zip(entries).for_each(|(slot, entry)| *slot = word(entry));
+            }
+            mirror(&mut square, width);
+            square
+        };
+        Moments {
+            precision: Precision::Extended,
+            weight: self.weight.0,
+            unit: self.peaks.iter().map(|&peak| unit_of(peak)).collect(),
+            mean: self.mean.clone(),
+            covariance: square(|entry| entry.0),
+            covariance_low: square(|entry| entry.1),
+        }
+    }
+
+    /// The residual is a combination c of the columns, less the intercept. Its covariance with
+    /// them is C c, and its variance is cᵀ C c.
+    pub fn residuals(&self, point: Point<'_>) -> Residuals {
+        let (columns, target) = (point.coef.len(), point.coef.len() + point.target);
+        let (unit, conversions) = (point.unit[target], self.conversions(point.unit));
+        let mut terms = vec![(target, Quad::from(conversions[target]))];
+        for (column, coef) in point.coef.iter().enumerate() {
+            if *coef != 0.0 && self.peaks[column] != 0.0 {
+                terms.push((column, Quad::from(-coef * unit_of(self.peaks[column]) / unit)));
+            }
+        }
+        let combine = |value: &dyn Fn(usize) -> Quad| {
+            terms.iter().fold(Quad::ZERO, |sum, &(j, factor)| sum.add_accurate(factor * value(j)))
+        };
+        let mean = combine(&|j| self.mean[j]).sub_accurate((point.intercept / unit).into());
+        let covariance_with = |column| combine(&|j| self.entry(column, j));
+        let covariances: Vec<_> = (0..columns).map(covariance_with).collect();
+        let variance =
+            combine(&|j| covariances.get(j).copied().unwrap_or_else(|| covariance_with(j)));
+        let variance = if variance.0 < 0.0 { Quad::ZERO } else { variance };
+        let correlation = (0..columns)
+            .map(|j| scaled(covariances[j].add_accurate(mean * self.mean[j]), conversions[j]));
+        Residuals {
+            mean,
+            mean_square: variance.add_accurate(mean * mean),
+            correlation: correlation.collect(),
+        }
+    }
+
+    fn entry(&self, a: usize, b: usize) -> Quad {
+        self.covariance[triangle(a.max(b)) + a.min(b)]
+    }
+
+    /// The factors that take each column to other units.
+    fn conversions(&self, units: &[f64]) -> Vec<f64> {
+        let convert = |(&peak, unit)| if peak == 0.0 { 0.0 } else { unit_of(peak) / unit };
+        self.peaks.iter().zip(units).map(convert).collect()
+    }
+}

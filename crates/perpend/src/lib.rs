@@ -1,0 +1,44 @@
+//! Least squares under constraints, with a certificate of optimality.
+//!
+//! ```
+//! use perpend::{Constraint, Dense, Matrix, Problem, Status};
+//!
+//! // Mix two ingredients to match a target, with shares that are at least 0 and sum to 1.
+//! let x = Matrix::row_major(&[1.0, 0.0, 0.0, 1.0, 1.0, 1.0], 3, 2)?;
+//! let data = Dense::new(x, Matrix::column(&[0.9, 0.5, 1.0]))?;
+//! let simplex = [Constraint::lower(0.0), Constraint::sum_to(1.0)];
+//! let fit = Problem::new(&data).subject_to(&simplex).solve()?;
+//!
+//! assert_eq!(fit.status, Status::Optimal);
+//! assert!((fit.coef[0] - 0.7).abs() < 1e-14);
+//! # Ok::<(), perpend::Error>(())
+//! ```
+//!
+//! Rows that do not fit in memory go through a [`Digest`], which solves in the same way.
+
+mod certificate;
+mod constraint;
+mod data;
+mod driver;
+mod error;
+mod fit;
+mod inference;
+mod linalg;
+mod many;
+mod method;
+mod model;
+mod plan;
+mod predict;
+mod problem;
+mod solve;
+mod threads;
+
+pub use constraint::{Constraint, Limits, Unknown};
+pub use data::{Data, Dense, Digest, Element, Matrix};
+pub use error::{Error, Result};
+pub use faer;
+pub use fit::{Certificate, Fit, Outcome, Progress, Status};
+pub use inference::{Inference, Significance};
+pub use plan::Method;
+pub use problem::{Problem, Settings};
+pub use threads::Threads;

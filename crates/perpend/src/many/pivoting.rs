@@ -1,0 +1,129 @@
+//! Block principal pivoting. Each sweep solves every unfinished target on its face, then holds the
+//! coefficients that broke a bound and frees those that pull away from theirs.
+
+use faer::Mat;
+use pulp::{Simd, WithSimd};
+
+use super::design::Design;
+use super::face::Face;
+use super::lanes::Lanes;
+use crate::Result;
+use crate::constraint::Region;
+use crate::problem::Task;
+
+/// The steps of a block, with one row or entry for each target.
+pub(super) struct Steps {
+    pub anchor: Mat<f64>,
+    /// The gradient at the anchor.
+    pub gradient: Mat<f64>,
+    pub step: Mat<f64>,
+    /// Anchor plus step, exactly on the bounds that it meets. NaN if no step was found.
+    pub point: Mat<f64>,
+    /// The multiplier of the equality.
+    pub multiplier: Vec<f64>,
+    pub iterations: Vec<usize>,
+}
+
+impl Steps {
+    pub fn new(targets: usize, columns: usize) -> Self {
+        let zeros = || Mat::zeros(targets, columns);
+        Self {
+            anchor: zeros(),
+            gradient: zeros(),
+            step: zeros(),
+            point: zeros(),
+            multiplier: vec![0.0; targets],
+            iterations: vec![0; targets],
+        }
+    }
+}
+
+pub(super) struct Pivoting<'a> {
+    design: &'a Design,
+    region: &'a Region,
+    /// The bound at which each target holds each coefficient; NaN where it is free.
+    held: Mat<f64>,
+}
+
+impl<'a> Pivoting<'a> {
+    pub fn new(design: &'a Design, region: &'a Region, targets: usize) -> Self {
+        Self { design, region, held: Mat::zeros(targets, design.columns()) }
+    }
+
+    pub fn release_all(&mut self) {
+        self.held.as_mut().fill(f64::NAN);
+    }
+
+    /// Finds the step to the optimum of each target, starting on the face where it last ended.
+    pub fn solve(&mut self, steps: &mut Steps, task: &Task<'_>) -> Result<()> {
+        pulp::Arch::new().dispatch(Sweeps { pivoting: self, steps, task })
+    }
+}
+
+struct Sweeps<'a, 'b> {
+    pivoting: &'a mut Pivoting<'b>,
+    steps: &'a mut Steps,
+    task: &'a Task<'a>,
+}
+
+impl WithSimd for Sweeps<'_, '_> {
+    type Output = Result<()>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Result<()> {
+        let Self { pivoting: Pivoting { design, region, held }, steps, task } = self;
+        let mut face = Face::new(simd, design, region);
+        let mut pending: Vec<usize> = (0..held.nrows()).collect();
+        let mut unfinished = Vec::with_capacity(pending.len());
+        for sweep in 0..60 + 4 * design.columns() {
+            task.threads.check()?;
+            for targets in pending.chunks(Lanes::<S>::COUNT) {
+                super::COUNT.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+                gather(&mut face.anchor, &steps.anchor, targets);
+                gather(&mut face.gradient, &steps.gradient, targets);
+                gather(&mut face.held, held, targets);
+                face.solve();
+                let careful = sweep >= super::knob(0);
+                if careful {
+                    gather(&mut face.point, &steps.point, targets);
+                }
+                let changes = face.pivot(careful);
+                scatter(&face.held, held, targets);
+                scatter(&face.step, &mut steps.step, targets);
+                scatter(&face.point, &mut steps.point, targets);
+                face.multiplier.scatter(&mut steps.multiplier, targets);
+                for (&target, &changes) in targets.iter().zip(changes.values()) {
+                    steps.iterations[target] += 1;
+                    if changes > 0.0 {
+                        unfinished.push(target);
+                    }
+                }
+            }
+            std::mem::swap(&mut pending, &mut unfinished);
+            unfinished.clear();
+            if pending.is_empty() {
+                break;
+            }
+        }
+        let limit = task.max_iter.unwrap_or(usize::MAX);
+        let over_limit = (0..held.nrows()).filter(|&target| steps.iterations[target] > limit);
+        for target in pending.into_iter().chain(over_limit) {
+            steps.point.row_mut(target).fill(f64::NAN);
+        }
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn gather<S: Simd>(columns: &mut [Lanes<S>], source: &Mat<f64>, targets: &[usize]) {
+    for (column, lanes) in columns.iter_mut().enumerate() {
+        lanes.gather(source.col_as_slice(column), targets);
+    }
+}
+
+#[inline(always)]
+fn scatter<S: Simd>(columns: &[Lanes<S>], destination: &mut Mat<f64>, targets: &[usize]) {
+    for (column, lanes) in columns.iter().enumerate() {
+        lanes.scatter(destination.col_as_slice_mut(column), targets);
+    }
+}

@@ -1,0 +1,101 @@
+//! The columns of a wide problem, centred, with row i times √(w_i / Σ w).
+
+use faer::MatMut;
+use qd::Quad;
+
+use crate::linalg::{Real, reciprocal_power_of_two};
+use crate::{Dense, Result, Threads};
+
+/// The mean and variance of `column / unit`.
+pub struct Summary<T> {
+    pub unit: f64,
+    pub mean: Quad,
+    pub variance: T,
+}
+
+/// `[X y]`, column after column, without the rows of weight zero.
+pub struct Columns<T> {
+    values: Vec<T>,
+    /// √(w_i / Σ w): the column of ones, of length one.
+    ones: Vec<T>,
+}
+
+impl<T: Real> Columns<T> {
+    /// The centred columns, a summary of each, and the sum of the weights.
+    pub fn centre(data: &Dense<'_>, threads: Threads<'_>) -> Result<(Self, Vec<Summary<T>>, f64)> {
+        const BATCH: usize = 64;
+        let weight_of = |i: usize| data.weights.map_or(1.0, |weights| weights[i]);
+        let all_rows = data.x.rows();
+        let mut kept: Vec<usize> = (0..all_rows).filter(|&i| weight_of(i) > 0.0).collect();
+        // Columns are shifted by their first value, which the heaviest row puts nearest the mean.
+        kept.sort_by(|&a, &b| weight_of(b).total_cmp(&weight_of(a)));
+        let weight = kept.iter().fold(T::ZERO, |sum, &i| sum + T::from(weight_of(i)));
+        let ones = kept.iter().map(|&i| (T::from(weight_of(i)) / weight).sqrt()).collect();
+
+        let width = data.x.columns() + data.y.columns();
+        let mut columns = Self { values: Vec::with_capacity(kept.len() * width), ones };
+        let mut summaries = Vec::with_capacity(width);
+        let mut batch = vec![0.0; all_rows * BATCH];
+        for (matrix, name) in [(data.x, "X"), (data.y, "y")] {
+            for first in (0..matrix.columns()).step_by(BATCH) {
+                threads.check()?;
+                let part = matrix.subcolumns(first..matrix.columns().min(first + BATCH));
+                let batch = &mut batch[..all_rows * part.columns()];
+                part.copy_to(MatMut::from_column_major_slice_mut(batch, all_rows, part.columns()));
+                if !f64::dot(batch, batch).is_finite()
+                    && batch.iter().any(|value| !value.is_finite())
+                {
+                    matrix.check_finite(name)?;
+                }
+                summaries.extend(batch.chunks(all_rows).map(|column| columns.push(column, &kept)));
+            }
+        }
+        Ok((columns, summaries, weight.to_f64()))
+    }
+
+    fn push(&mut self, column: &[f64], kept: &[usize]) -> Summary<T> {
+        let largest =
+            kept.iter().map(|&i| column[i].abs().to_bits()).max().map_or(0.0, f64::from_bits);
+        let per_unit = if largest > 0.0 { reciprocal_power_of_two(largest) } else { 1.0 };
+        let shift = column[kept[0]] * per_unit;
+        let start = self.values.len();
+        let shifted = kept.iter().map(|&i| T::from(column[i] * per_unit) - T::from(shift));
+        self.values.extend(shifted.zip(&self.ones).map(|(value, &one)| value * one));
+        let column = &mut self.values[start..];
+        let offset = T::dot(column, &self.ones);
+        T::add_scaled(column, -offset, &self.ones);
+        Summary {
+            unit: 1.0 / per_unit,
+            mean: offset.to_quad().add_accurate(Quad::from(shift)),
+            variance: T::dot(column, column),
+        }
+    }
+
+    /// Multiplies column j by `gain`, and then gives it the mean `mean`.
+    pub fn rescale(&mut self, j: usize, gain: f64, mean: T) {
+        let column = &mut self.values[j * self.ones.len()..][..self.ones.len()];
+        column
+            .iter_mut()
+            .zip(&self.ones)
+            .for_each(|(value, &one)| *value = value.times(gain) + mean * one);
+    }
+
+    pub fn rows(&self) -> usize {
+        self.ones.len()
+    }
+
+    pub fn ones(&self) -> &[T] {
+        &self.ones
+    }
+
+    pub fn column(&self, j: usize) -> &[T] {
+        &self.values[j * self.rows()..][..self.rows()]
+    }
+
+    /// Σ factor · column j.
+    pub fn combine(&self, terms: impl Iterator<Item = (usize, T)>) -> Vec<T> {
+        let mut sum = vec![T::ZERO; self.rows()];
+        terms.for_each(|(j, factor)| T::add_scaled(&mut sum, factor, self.column(j)));
+        sum
+    }
+}

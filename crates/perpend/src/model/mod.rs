@@ -1,0 +1,16 @@
+//! The problem as the methods see it: a quadratic in scaled coefficients, with known error bounds.
+
+mod axis;
+mod columns;
+mod design;
+mod face;
+mod kernel;
+mod multipliers;
+mod quadratic;
+
+pub use axis::Axis;
+pub use columns::Columns;
+pub use design::{Design, RANK_THRESHOLD};
+pub use face::Face;
+pub use kernel::Kernel;
+pub use quadratic::Quadratic;

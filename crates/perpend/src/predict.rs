@@ -1,0 +1,105 @@
+//! Using a fit on new rows.
+
+use std::ops::Range;
+
+use faer::Mat;
+
+use crate::data::unit_of;
+use crate::{Dense, Error, Fit, Matrix, Result, Threads};
+
+/// Rows are copied into columns in blocks of this many, by this many columns.
+const BLOCK_ROWS: usize = 120;
+const BLOCK_COLUMNS: usize = 256;
+
+impl Fit {
+    /// `X b + b0`, target after target. A row's prediction is the same, bit for bit, whatever the
+    /// memory layout, the processor and the other rows.
+    pub fn predict(&self, x: Matrix<'_>) -> Result<Vec<f64>> {
+        if x.columns() != self.columns() {
+            let (found, fitted) = (x.columns(), self.columns());
+            return Err(Error::Shape(format!("X has {found} columns, but the fit has {fitted}")));
+        }
+        let mut predictions = vec![0.0; x.rows() * self.outcomes.len()];
+        let threads = Threads::default();
+        let mut parts: Vec<_> =
+            threads.ranges(x.rows(), self.coef.len()).map(|rows| (rows, Vec::new())).collect();
+        for mut rest in predictions.chunks_mut(x.rows().max(1)) {
+            for (rows, outputs) in &mut parts {
+                outputs.extend(rest.split_off_mut(..rows.len()));
+            }
+        }
+        threads.map(parts, |(rows, mut outputs)| self.predict_into(x.subrows(rows), &mut outputs));
+        // Even a coefficient of zero passes on a NaN or an infinity.
+        if !predictions.iter().all(|value| value.is_finite()) {
+            x.check_finite("X")?;
+        }
+        Ok(predictions)
+    }
+
+    /// R² of each target on these rows: centred with an intercept, uncentred without. It is NaN
+    /// for a target that does not vary.
+    pub fn score(&self, data: &Dense<'_>) -> Result<Vec<f64>> {
+        let (found, fitted) = (data.y.columns(), self.outcomes.len());
+        if found != fitted {
+            return Err(Error::Shape(format!("y has {found} columns, but the fit has {fitted}")));
+        }
+        let predictions = self.predict(data.x)?;
+        data.y.check_finite("y")?;
+        data.check_has_rows()?;
+        let targets = predictions.chunks(data.x.rows()).enumerate();
+        Ok(targets.map(|(target, predictions)| self.r2(data, target, predictions)).collect())
+    }
+
+    /// Adds each row's terms in the order of the columns, with no fused operations.
+    fn predict_into(&self, x: Matrix<'_>, outputs: &mut [&mut [f64]]) {
+        let mut block = Mat::zeros(x.rows().min(BLOCK_ROWS), x.columns().min(BLOCK_COLUMNS));
+        for rows in pieces(x.rows(), BLOCK_ROWS) {
+            for columns in pieces(x.columns(), BLOCK_COLUMNS) {
+                let source = x.subrows(rows.clone()).subcolumns(columns.clone());
+                source.copy_to(block.get_mut(..rows.len(), ..columns.len()));
+                for (target, output) in outputs.iter_mut().enumerate() {
+                    let coef = &self.coef_of(target)[columns.clone()];
+                    pulp::Arch::new().dispatch(
+                        #[inline(always)]
+                        || add_terms(&mut output[rows.clone()], &block, coef),
+                    );
+                }
+            }
+        }
+        for (output, outcome) in outputs.iter_mut().zip(&self.outcomes) {
+            output.iter_mut().for_each(|value| *value += outcome.intercept);
+        }
+    }
+
+    fn r2(&self, data: &Dense<'_>, target: usize, predictions: &[f64]) -> f64 {
+        let peak = data.counted_rows().map(|row| data.y.get(row, target).abs()).fold(0.0, f64::max);
+        let (scale, weight_scale) = (unit_of(peak).recip(), data.weight_scale());
+        let y = |row| data.y.get(row, target) * scale;
+        let sum = |term: &dyn Fn(usize) -> f64| -> f64 {
+            data.counted_rows().map(|row| data.weight(row) * weight_scale * term(row)).sum()
+        };
+        // Measuring from one of the values leaves exactly nothing of a constant target.
+        let (origin, offset) = if self.has_intercept {
+            let origin = y(data.tally.heaviest);
+            (origin, sum(&|row| y(row) - origin) / (data.tally.weight.0 * weight_scale))
+        } else {
+            (0.0, 0.0)
+        };
+        let total = sum(&|row| (y(row) - origin - offset).powi(2));
+        let residual = sum(&|row| (y(row) - predictions[row] * scale).powi(2));
+        if total > 0.0 { 1.0 - residual / total } else { f64::NAN }
+    }
+}
+
+#[inline(always)]
+fn add_terms(sums: &mut [f64], block: &Mat<f64>, coef: &[f64]) {
+    for (column, coef) in coef.iter().enumerate() {
+        for (sum, value) in sums.iter_mut().zip(block.col_as_slice(column)) {
+            *sum += coef * value;
+        }
+    }
+}
+
+fn pieces(length: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..length).step_by(size).map(move |start| start..length.min(start + size))
+}
