@@ -87,3 +87,47 @@ fn tail_area(start: f64, freedom: f64) -> f64 {
     };
     STEP * (-48..=56).map(node).sum::<f64>()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Dense, Matrix, Problem};
+
+    #[test]
+    fn p_values_match_scipy() {
+        // 2 * scipy.stats.t.sf(t, freedom)
+        let cases = [
+            (0.001, 1.0, 0.9993633804398159),
+            (2.0, 1.0, 0.2951672353008665),
+            (1e100, 1.0, 6.366197723675814e-101),
+            (0.5, 2.0, 0.6666666666666667),
+            (40.0, 3.0, 3.4380680789158506e-05),
+            (-2.1, 10.0, 0.06207724420221853),
+            (300.0, 30.0, 1.0019335007160198e-53),
+            (1.96, 500.0, 0.05055078981976597),
+            (45.0, 2000.0, 4.617832507389955e-306),
+            (1e-06, 2000000.0, 0.9999992021155389),
+            (3.0, 2000000.0, 0.0026998293022321342),
+            (1.0, 1000000000.0, 0.3173105081048848),
+            (37.0, 1000000000.0, 1.1456516857555965e-299),
+        ];
+        for (t, freedom, expected) in cases {
+            assert!((both_tails(t, freedom) / expected - 1.0).abs() < 1e-12, "{t} {freedom}");
+        }
+        assert_eq!([both_tails(0.0, 5.0), both_tails(f64::INFINITY, 5.0)], [1.0, 0.0]);
+        assert!(both_tails(f64::NAN, 5.0).is_nan());
+    }
+
+    #[test]
+    fn a_straight_line_has_its_textbook_errors() {
+        let (x, y) = ([1.0, 2.0, 3.0, 4.0, 5.0], [2.0, 4.0, 5.0, 4.0, 5.0]);
+        let data = Dense::new(Matrix::column(&x), Matrix::column(&y)).unwrap();
+        let problem = Problem::new(&data).intercept(true);
+        let fit = problem.solve().unwrap();
+        let variance = |unknown| fit.significance(unknown, 0).unwrap().std_error.powi(2);
+        assert!((fit.residual_deviation(0).unwrap().powi(2) - 0.8).abs() < 1e-14);
+        assert!((variance(Unknown::Coefficient(0)) - 0.08).abs() < 1e-14);
+        assert!((variance(Unknown::Intercept) - 0.88).abs() < 1e-14);
+        assert_eq!(problem.l2(1.0).solve().unwrap().significance(Unknown::Intercept, 0), None);
+    }
+}

@@ -27,8 +27,10 @@ pub(super) fn explain(constraints: &[Constraint], columns: usize, has_intercept:
             return error;
         }
     }
-    let Conflict { mut labels, reason } = minimal(&all.iter().collect::<Vec<_>>())
-        .unwrap_or_else(|| Conflict::new(all.iter().map(|entry| entry.0), "no point meets them all".into()));
+    let Conflict { mut labels, reason } =
+        minimal(&all.iter().collect::<Vec<_>>()).unwrap_or_else(|| {
+            Conflict::new(all.iter().map(|entry| entry.0), "no point meets them all".into())
+        });
     let in_order = all.iter().map(|entry| entry.0).filter(|label| labels.remove(label));
     Error::Infeasible { conflict: in_order.map(|label| label.to_string()).collect(), reason }
 }
@@ -60,7 +62,8 @@ fn direct_clash<'a>(all: &[&Labelled<'a>]) -> Option<Conflict<'a>> {
     for &&(label, ref restriction) in all {
         match *restriction {
             Restriction::Bounds(unknown, lower, upper) => {
-                let (low, high) = tightest.entry(unknown).or_insert(((lower, label), (upper, label)));
+                let (low, high) =
+                    tightest.entry(unknown).or_insert(((lower, label), (upper, label)));
                 if lower > low.0 {
                     *low = (lower, label);
                 }
@@ -68,17 +71,23 @@ fn direct_clash<'a>(all: &[&Labelled<'a>]) -> Option<Conflict<'a>> {
                     *high = (upper, label);
                 }
                 if is_empty(low.0, high.0) {
-                    let reason = format!("no number is at least {:?} and at most {:?}", low.0, high.0);
+                    let reason =
+                        format!("no number is at least {:?} and at most {:?}", low.0, high.0);
                     return Some(Conflict::new([low.1, high.1], reason));
                 }
             }
             Restriction::Equality(ref equality) => {
                 let (first_label, first) = *first_equality.get_or_insert((label, equality));
                 if first.agrees_with(equality) == Some(false) {
-                    return Some(Conflict::new([first_label, label], "one sum has two totals".into()));
+                    return Some(Conflict::new(
+                        [first_label, label],
+                        "one sum has two totals".into(),
+                    ));
                 }
             }
-            Restriction::Impossible => return Some(Conflict::new([label], "it is never true".into())),
+            Restriction::Impossible => {
+                return Some(Conflict::new([label], "it is never true".into()));
+            }
         }
     }
     None

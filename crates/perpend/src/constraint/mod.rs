@@ -94,7 +94,12 @@ impl Constraint {
     /// Rows of one term are bounds. One equality of several coefficients is solved too; any other
     /// row is [`Unsupported`](crate::Error::Unsupported). Rows may share a label, and a conflict
     /// then counts them as one.
-    pub fn linear(label: impl Into<String>, mut terms: Vec<(Unknown, f64)>, lower: f64, upper: f64) -> Self {
+    pub fn linear(
+        label: impl Into<String>,
+        mut terms: Vec<(Unknown, f64)>,
+        lower: f64,
+        upper: f64,
+    ) -> Self {
         terms.sort_by_key(|term| term.0);
         terms.dedup_by(|repeat, first| {
             let same = repeat.0 == first.0;

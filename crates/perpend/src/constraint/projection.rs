@@ -83,8 +83,10 @@ impl<'a> Plane<'a> {
 
             let without_bounds = (offset - self.total) / steepest;
             let stride = multiplier + (piece.sum.value - self.total) / steepest * 4f64.powi(step);
-            let middle = if low == -f64::MAX || high == f64::MAX { stride } else { low.midpoint(high) };
-            let guesses = [newton, without_bounds, middle].into_iter().filter(|_| step < FAST_STEPS);
+            let middle =
+                if low == -f64::MAX || high == f64::MAX { stride } else { low.midpoint(high) };
+            let guesses =
+                [newton, without_bounds, middle].into_iter().filter(|_| step < FAST_STEPS);
             match guesses.chain([bit_midpoint(low, high)]).find(|&next| low < next && next < high) {
                 Some(next) => (multiplier, step) = (next, step + 1),
                 None => return (multiplier, excess),
@@ -94,13 +96,16 @@ impl<'a> Plane<'a> {
 
     fn piece(&self, point: &[f64], multiplier: f64) -> Piece {
         let mut piece = Piece::default();
-        for ((&value, factor), (lower, upper)) in point.iter().zip(self.factors).zip(self.region.bounds()) {
+        for ((&value, factor), (lower, upper)) in
+            point.iter().zip(self.factors).zip(self.region.bounds())
+        {
             let factor = factor * self.scale;
             let moved = value - multiplier * factor;
             let held = clamp(moved, lower, upper);
             // A mask, since a branch on which coefficients are free would be hard to predict.
             let free = u64::from(held == moved).wrapping_neg();
-            let pick = |yes: f64, no: f64| f64::from_bits(yes.to_bits() & free | no.to_bits() & !free);
+            let pick =
+                |yes: f64, no: f64| f64::from_bits(yes.to_bits() & free | no.to_bits() & !free);
             piece.sum = piece.sum.plus(factor * held);
             piece.offset += factor * pick(value, held);
             piece.slope += pick(factor * factor, 0.0);

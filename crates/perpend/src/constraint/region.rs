@@ -33,10 +33,12 @@ impl Region {
         for constraint in constraints {
             constraint.restrictions(columns, has_intercept, |label, restriction| {
                 consistent &= match (restriction, &region.equality) {
-                    (Restriction::Bounds(unknown, lower, upper), _) => region.narrow(unknown, lower, upper),
-                    (Restriction::Equality(second), Some(first)) => {
-                        first.agrees_with(&second).ok_or_else(|| unsupported(label, "a second equality"))?
+                    (Restriction::Bounds(unknown, lower, upper), _) => {
+                        region.narrow(unknown, lower, upper)
                     }
+                    (Restriction::Equality(second), Some(first)) => first
+                        .agrees_with(&second)
+                        .ok_or_else(|| unsupported(label, "a second equality"))?,
                     (Restriction::Equality(first), None) => {
                         region.equality = Some(first);
                         true
@@ -54,19 +56,28 @@ impl Region {
 
     /// Whether nothing is constrained, the intercept included.
     pub fn is_whole_space(&self) -> bool {
-        self.equality.is_none() && self.intercept == OPEN && self.bounds().all(|bounds| bounds == OPEN)
+        self.equality.is_none()
+            && self.intercept == OPEN
+            && self.bounds().all(|bounds| bounds == OPEN)
     }
 
     /// The largest breach of a constraint, relative to its terms.
     pub fn violation(&self, coef: &[f64], intercept: f64) -> f64 {
         let breach = |(&value, (lower, upper)): (&f64, (f64, f64))| {
             let nearest = clamp(value, lower, upper);
-            if nearest == value { 0.0 } else { Sum::default().plus(value).excess_over(nearest).abs() }
+            if nearest == value {
+                0.0
+            } else {
+                Sum::default().plus(value).excess_over(nearest).abs()
+            }
         };
         let of_sum = |equality: &Equality| equality.sum(coef).excess_over(equality.total).abs();
         (coef.iter().zip(self.bounds()).chain([(&intercept, self.intercept)]).map(breach))
             .chain(self.equality.as_ref().map(of_sum))
-            .fold(0.0, |worst, breach| if breach > worst || breach.is_nan() { breach } else { worst })
+            .fold(
+                0.0,
+                |worst, breach| if breach > worst || breach.is_nan() { breach } else { worst },
+            )
     }
 
     /// Spreads a rounding error in the equality over the coefficients that are strictly inside
@@ -77,8 +88,11 @@ impl Region {
             if lower < value && value < upper { (factor * value).abs() } else { 0.0 }
         };
         let columns = || self.bounds().zip(&equality.factors);
-        let all_room: f64 =
-            coef.iter().zip(columns()).map(|(&value, (bounds, &factor))| room(value, bounds, factor)).sum();
+        let all_room: f64 = coef
+            .iter()
+            .zip(columns())
+            .map(|(&value, (bounds, &factor))| room(value, bounds, factor))
+            .sum();
         let share = (equality.total - equality.sum(coef).value) / all_room;
         if share == 0.0 || !share.is_finite() {
             return;
@@ -125,7 +139,8 @@ impl Equality {
     pub(super) fn agrees_with(&self, other: &Self) -> Option<bool> {
         let pairs = || self.factors.iter().zip(&other.factors);
         let ratio = pairs().find(|pair| *pair.0 != 0.0).map_or(1.0, |(ours, theirs)| theirs / ours);
-        let matches = |(ours, theirs): (&f64, &f64)| (ratio * ours - theirs).abs() <= FEASIBLE * theirs.abs();
+        let matches =
+            |(ours, theirs): (&f64, &f64)| (ratio * ours - theirs).abs() <= FEASIBLE * theirs.abs();
         (ratio != 0.0 && pairs().all(matches)).then(|| matches((&self.total, &other.total)))
     }
 }

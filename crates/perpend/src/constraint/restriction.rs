@@ -38,7 +38,8 @@ impl Constraint {
         has_intercept: bool,
         mut take: impl FnMut(Label<'a>, Restriction) -> Result<()>,
     ) -> Result<()> {
-        let bounds = |column, lower, upper| Restriction::Bounds(Unknown::Coefficient(column), lower, upper);
+        let bounds =
+            |column, lower, upper| Restriction::Bounds(Unknown::Coefficient(column), lower, upper);
         match &self.0 {
             Kind::Lower(limits) => limits.for_each("lower", columns, |column, limit| {
                 take(Label::Entry("lower", column), bounds(column, limit, f64::INFINITY))
@@ -46,7 +47,9 @@ impl Constraint {
             Kind::Upper(limits) => limits.for_each("upper", columns, |column, limit| {
                 take(Label::Entry("upper", column), bounds(column, f64::NEG_INFINITY, limit))
             }),
-            Kind::Sum(total) if !total.is_finite() => Err(Error::setting("sum_to", total, "finite")),
+            Kind::Sum(total) if !total.is_finite() => {
+                Err(Error::setting("sum_to", total, "finite"))
+            }
             Kind::Sum(total) if columns == 0 && *total == 0.0 => Ok(()),
             Kind::Sum(total) => {
                 let sum = Equality { factors: vec![1.0; columns], total: *total };
@@ -91,7 +94,9 @@ impl Row {
             return Err(not_a_number(format!("a limit of `{label}`")));
         }
         self.terms.iter().try_for_each(|&(unknown, factor)| match unknown {
-            _ if !factor.is_finite() => Err(Error::setting(format!("a factor of `{label}`"), factor, "finite")),
+            _ if !factor.is_finite() => {
+                Err(Error::setting(format!("a factor of `{label}`"), factor, "finite"))
+            }
             Unknown::Intercept if !has_intercept => Err(Error::Shape(format!(
                 "`{label}` constrains the intercept, but the model has none"
             ))),
@@ -114,7 +119,9 @@ impl Row {
                 let (first, second) = (lower / factor + 0.0, upper / factor + 0.0);
                 Some(Restriction::Bounds(unknown, first.min(second), first.max(second)))
             }
-            _ if lower < upper => return Err(unsupported(&self.label, "an inequality of several terms")),
+            _ if lower < upper => {
+                return Err(unsupported(&self.label, "an inequality of several terms"));
+            }
             _ => {
                 let mut factors = vec![0.0; columns];
                 for &(unknown, factor) in &self.terms {

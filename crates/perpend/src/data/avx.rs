@@ -7,6 +7,8 @@ use bytemuck::cast;
 use pulp::Simd;
 use pulp::x86::V3;
 
+use super::lanes::Real;
+
 /// Proof that the processor has AVX2.
 #[derive(Clone, Copy)]
 pub(super) struct Avx(V3);
@@ -30,22 +32,50 @@ impl Avx {
         self.0.vectorize(work);
     }
 
+    /// # Safety
+    /// Four values must be readable at `from`.
     #[inline(always)]
-    pub fn transpose(self, rows: [[f64; 4]; 4]) -> [[f64; 4]; 4] {
-        let (avx, [a, b, c, d]) = (self.0.avx, cast::<_, [__m256d; 4]>(rows));
+    pub unsafe fn load<T: Real>(self, from: *const T) -> __m256d {
+        let (avx, sse) = (self.0.avx, self.0.sse);
+        // SAFETY: each arm reads four values of the size of `T`.
+        unsafe {
+            match size_of::<T>() {
+                4 => avx._mm256_cvtps_pd(sse._mm_loadu_ps(from.cast())),
+                _ => avx._mm256_loadu_pd(from.cast()),
+            }
+        }
+    }
+
+    /// # Safety
+    /// Four values must be writable at `to`.
+    #[inline(always)]
+    pub unsafe fn store<T: Real>(self, to: *mut T, values: __m256d) {
+        let (avx, sse) = (self.0.avx, self.0.sse);
+        // SAFETY: each arm writes four values of the size of `T`.
+        unsafe {
+            match size_of::<T>() {
+                4 => sse._mm_storeu_ps(to.cast(), avx._mm256_cvtpd_ps(values)),
+                _ => avx._mm256_storeu_pd(to.cast(), values),
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn transpose(self, [a, b, c, d]: [__m256d; 4]) -> [__m256d; 4] {
+        let avx = self.0.avx;
         let (even_ab, odd_ab) = (avx._mm256_unpacklo_pd(a, b), avx._mm256_unpackhi_pd(a, b));
         let (even_cd, odd_cd) = (avx._mm256_unpacklo_pd(c, d), avx._mm256_unpackhi_pd(c, d));
-        cast([
+        [
             avx._mm256_permute2f128_pd::<0x20>(even_ab, even_cd),
             avx._mm256_permute2f128_pd::<0x20>(odd_ab, odd_cd),
             avx._mm256_permute2f128_pd::<0x31>(even_ab, even_cd),
             avx._mm256_permute2f128_pd::<0x31>(odd_ab, odd_cd),
-        ])
+        ]
     }
 
     /// `(values − shift) · factors · scale`, lane by lane.
     #[inline(always)]
-    pub fn adjust(self, values: [f64; 4], shift: f64, factors: [f64; 4], scale: f64) -> [f64; 4] {
+    pub fn adjust(self, values: __m256d, shift: f64, factors: [f64; 4], scale: f64) -> __m256d {
         let simd = self.0;
         let shifted = simd.sub_f64x4(cast(values), simd.splat_f64x4(shift));
         cast(simd.mul_f64x4(simd.mul_f64x4(shifted, cast(factors)), simd.splat_f64x4(scale)))

@@ -93,6 +93,14 @@ impl<T: Real> Block<T> {
         bytemuck::cast_slice_mut(&mut self.values[span])
     }
 
+    /// The vector at `step` of each column in turn.
+    #[inline(always)]
+    pub fn across<V: Pod>(&self, step: usize) -> impl Iterator<Item = V> {
+        let lanes = size_of::<V>() / size_of::<T>();
+        let columns = self.values[self.start..].chunks_exact(self.stride);
+        columns.map(move |column| bytemuck::cast_slice(&column[step * lanes..][..lanes])[0])
+    }
+
     /// Several columns at once, in rising order.
     #[inline(always)]
     pub fn columns_mut<const N: usize>(&mut self, columns: [usize; N]) -> [&mut [T]; N] {

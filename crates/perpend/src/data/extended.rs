@@ -154,13 +154,17 @@ fn tile<S: Simd>(
     bounds: [f64; 4],
 ) -> [Quad; 4] {
     let mut sums = Anchored::four(simd, bounds);
-    let highs = columns.map(|column| high.column::<S::f64s>(column));
-    for step in 0..highs[0].len() {
-        for (k, sum) in sums.iter_mut().enumerate() {
-            sum.add(simd, highs[k / SIDE][step], highs[SIDE + k % SIDE][step]);
+    // Two steps at a time let the sums alternate between registers, with no copies.
+    let pairs = columns.map(|column| high.column::<[S::f64s; 2]>(column));
+    for step in 0..pairs[0].len() {
+        for half in 0..2 {
+            for (k, sum) in sums.iter_mut().enumerate() {
+                sum.add(simd, pairs[k / SIDE][step][half], pairs[SIDE + k % SIDE][step][half]);
+            }
         }
     }
     if let Some(low) = low {
+        let highs = columns.map(|column| high.column::<S::f64s>(column));
         let lows = columns.map(|column| &low.column::<S::f64s>(column)[..highs[0].len()]);
         let mut mirrored = [simd.splat_f64s(0.0); 4];
         for step in 0..highs[0].len() {

@@ -23,7 +23,6 @@ pub(crate) use arithmetic::unit_of;
 pub use dense::Dense;
 pub use digest::Digest;
 pub use matrix::{Element, Matrix};
-pub(crate) use prefetch::Prefetch;
 use qd::Quad;
 
 use crate::{Error, Result, Threads};

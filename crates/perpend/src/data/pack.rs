@@ -3,9 +3,9 @@
 use faer::reborrow::ReborrowMut;
 use faer::{MatMut, MatRef};
 
+use super::Matrix;
 use super::lanes::Real;
 use super::matrix::{widen, with_view};
-use super::{Element, Matrix};
 
 /// `adjust(column)` is that column's shift and scale, and `factors` has an entry for each row.
 /// A factor of zero wipes out any finite value, but lets NaN and infinities show.
@@ -18,7 +18,7 @@ pub(super) fn pack<T: Real>(
     with_view!(source, |source| pack_view(source, target, adjust, factors));
 }
 
-fn pack_view<E: Element, T: Real>(
+fn pack_view<E: Real, T: Real>(
     source: MatRef<'_, E>,
     mut target: MatMut<'_, T>,
     adjust: impl Fn(usize) -> (f64, f64) + Copy,
@@ -57,7 +57,7 @@ fn pack_view<E: Element, T: Real>(
 }
 
 #[inline(always)]
-fn copy_columns<E: Element, T: Real>(
+fn copy_columns<E: Real, T: Real>(
     source: MatRef<'_, E>,
     target: MatMut<'_, T>,
     adjust: impl Fn(usize) -> (f64, f64),
@@ -82,7 +82,7 @@ fn copy_columns<E: Element, T: Real>(
 /// Moves as many rows as there are factors, in squares of four by four.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-fn transpose_rows<E: Element, T: Real>(
+fn transpose_rows<E: Real, T: Real>(
     avx: super::avx::Avx,
     source: MatRef<'_, E>,
     target: MatMut<'_, T>,
@@ -95,23 +95,26 @@ fn transpose_rows<E: Element, T: Real>(
     let columns = source.ncols();
     assert!(source.col_stride() == 1 && target.row_stride() == 1 && columns >= 4);
     assert!(source.shape() == target.shape() && factors.len() <= source.nrows());
+    let (row_stride, column_stride) = (source.row_stride(), target.col_stride());
+    let (source, target) = (source.as_ptr(), target.as_ptr_mut());
     for (strip, factors) in factors.chunks(STRIP).enumerate() {
         for square in 0..columns.div_ceil(4) {
             // The last square overlaps its neighbour rather than the edge.
             let column = (4 * square).min(columns - 4);
             let adjustments: [_; 4] = from_fn(|k| adjust(column + k));
-            for (step, &factors) in factors.as_chunks::<4>().0.iter().enumerate() {
-                let row = STRIP * strip + 4 * step;
-                let rows = from_fn(|k| {
-                    // SAFETY: the square lies inside `source`, whose rows are contiguous.
-                    unsafe { source.ptr_at(row + k, column).cast::<[E; 4]>().read() }.map(widen)
-                });
+            let row = (STRIP * strip) as isize;
+            let mut from = source.wrapping_offset(row * row_stride + column as isize);
+            let mut to = target.wrapping_offset(column as isize * column_stride + row);
+            for &factors in factors.as_chunks::<4>().0 {
+                // SAFETY: the square lies inside `source`, whose rows are contiguous.
+                let rows = from_fn(|k| unsafe { avx.load(from.offset(k as isize * row_stride)) });
                 let values = avx.transpose(rows);
                 for (k, (shift, scale)) in adjustments.into_iter().enumerate() {
-                    let values = avx.adjust(values[k], shift, factors, scale).map(T::round);
+                    let values = avx.adjust(values[k], shift, factors, scale);
                     // SAFETY: the square lies inside `target`, whose columns are contiguous.
-                    unsafe { target.ptr_at_mut(row, column + k).cast::<[T; 4]>().write(values) };
+                    unsafe { avx.store(to.offset(k as isize * column_stride), values) };
                 }
+                (from, to) = (from.wrapping_offset(4 * row_stride), to.wrapping_add(4));
             }
         }
     }

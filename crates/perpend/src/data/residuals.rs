@@ -115,11 +115,12 @@ fn combine<S: Simd>(
 ) {
     for step in 0..block.column::<Group<S>>(0).len() {
         let mut sums = [Anchored::new(simd, bound); 4];
-        for (column, &factor) in factors.iter().enumerate() {
+        for (column, (&factor, values)) in factors.iter().zip(block.across(step)).enumerate() {
             if column % 4 == 0 {
                 ahead.step();
             }
-            for (sum, values) in sums.iter_mut().zip(block.column::<Group<S>>(column)[step]) {
+            let values: Group<S> = values;
+            for (sum, values) in sums.iter_mut().zip(values) {
                 sum.add(simd, values, simd.splat_f64s(factor));
             }
         }
@@ -161,15 +162,14 @@ fn correlate<S: Simd>(
     ahead: &mut Prefetch,
 ) -> [Quad; 4] {
     let mut sums = Anchored::four(simd, bounds);
-    let columns: [_; 4] = std::array::from_fn(|k| block.column::<Group<S>>(first + k));
-    let words =
-        block.column::<Group<S>>(weighted).iter().zip(block.column::<Group<S>>(weighted + 1));
-    for (step, (high, low)) in words.enumerate() {
-        ahead.step();
-        for part in 0..4 {
-            for (sum, column) in sums.iter_mut().zip(columns) {
-                sum.add_double(simd, column[step][part], high[part], low[part]);
-            }
+    let columns: [_; 4] = std::array::from_fn(|k| block.column::<S::f64s>(first + k));
+    let words = block.column(weighted).iter().zip(block.column(weighted + 1));
+    for (step, (&high, &low)) in words.enumerate() {
+        if step % 4 == 0 {
+            ahead.step();
+        }
+        for (sum, column) in sums.iter_mut().zip(columns) {
+            sum.add_double(simd, column[step], high, low);
         }
     }
     Anchored::totals(simd, sums, bounds)

@@ -8,6 +8,7 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, Par, unzip, zip};
 
 use super::design::Design;
+use super::lanes::vectorised;
 use super::pivoting::{Pivoting, Steps};
 use super::weighting::{SAFE_SQUARES, Variables, sum_squares};
 use crate::problem::Task;
@@ -64,7 +65,13 @@ impl<'a> Block<'a> {
             steps: Steps::new(width, design.columns()),
             pivoting: design.region.as_ref().map(|region| Pivoting::new(design, region, width)),
             scratch: Mat::zeros(width, design.columns()),
-            sums: Sums { rss: zeros(), penalty: zeros(), slope: zeros(), step: zeros(), point: zeros() },
+            sums: Sums {
+                rss: zeros(),
+                penalty: zeros(),
+                slope: zeros(),
+                step: zeros(),
+                point: zeros(),
+            },
         }
     }
 
@@ -73,7 +80,7 @@ impl<'a> Block<'a> {
         self.y.load(targets, &self.design.weighting, task.intercept);
         self.anchor_rss.copy_from_slice(&self.y.squares);
         self.steps.anchor.as_mut().fill(0.0);
-        self.steps.iterations.fill(0);
+        self.steps.iterations.fill(1);
         self.pivoting.iter_mut().for_each(Pivoting::release_all);
         for round in 1..=MOST_ROUNDS {
             self.step(task)?;
@@ -103,7 +110,11 @@ impl<'a> Block<'a> {
             rss: rss * weighting.unit,
             r2: if total > 0.0 { 1.0 - rss / total } else { f64::NAN },
         };
-        Answer { outcome, optimality: self.optimality(target), iterations: self.steps.iterations[target] }
+        Answer {
+            outcome,
+            optimality: self.optimality(target),
+            iterations: self.steps.iterations[target],
+        }
     }
 
     fn step(&mut self, task: &Task<'_>) -> Result<()> {
@@ -118,14 +129,21 @@ impl<'a> Block<'a> {
             pivoting.solve(steps, task)?;
         } else {
             let inverse = &design.inverse_factor;
-            matmul(&mut *scratch, Accum::Replace, &steps.gradient, inverse.transpose(), 1.0, Par::Seq);
+            matmul(
+                &mut *scratch,
+                Accum::Replace,
+                &steps.gradient,
+                inverse.transpose(),
+                1.0,
+                Par::Seq,
+            );
             matmul(&mut steps.step, Accum::Replace, &*scratch, inverse, -1.0, Par::Seq);
             zip!(&mut steps.point, &steps.anchor, &steps.step)
                 .for_each(|unzip!(point, anchor, step)| *point = anchor + step);
         }
         matmul(&mut *scratch, Accum::Replace, &steps.step, &design.hessian, 1.0, Par::Seq);
         self.sums.rss.copy_from_slice(&self.anchor_rss);
-        pulp::Arch::new().dispatch(
+        vectorised(
             #[inline(always)]
             || self.sums.add_up(design, steps, scratch),
         );
@@ -134,11 +152,13 @@ impl<'a> Block<'a> {
 
     fn move_anchor(&mut self) {
         let Self { design, steps, scratch, y, .. } = self;
-        zip!(&mut *scratch, &mut steps.anchor, &steps.point).for_each(|unzip!(moved, anchor, point)| {
-            (*moved, *anchor) = (point - *anchor, *point);
-        });
+        zip!(&mut *scratch, &mut steps.anchor, &steps.point).for_each(
+            |unzip!(moved, anchor, point)| {
+                (*moved, *anchor) = (point - *anchor, *point);
+            },
+        );
         matmul(&mut y.values, Accum::Add, &*scratch, &design.transposed, -1.0, Par::Seq);
-        pulp::Arch::new().dispatch(
+        vectorised(
             #[inline(always)]
             || sum_squares(&y.values, &mut self.anchor_rss),
         );
@@ -156,7 +176,8 @@ impl<'a> Block<'a> {
     /// By strong convexity, twice the duality gap is at most |gradient|² / λmin.
     fn optimality(&self, target: usize) -> f64 {
         let Design { rounding, flatness, .. } = self.design;
-        let (Sums { rss, penalty, slope, step, point }, total) = (&self.sums, self.y.squares[target]);
+        let (Sums { rss, penalty, slope, step, point }, total) =
+            (&self.sums, self.y.squares[target]);
         let size = total + point[target];
         if size != 0.0 && !SAFE_SQUARES.contains(&size) {
             return f64::NAN;
@@ -188,15 +209,18 @@ impl Sums {
             let region = design.region.as_ref();
             let open = (f64::NEG_INFINITY, f64::INFINITY);
             let (lower, upper) = region.map_or(open, |it| (it.lower[column], it.upper[column]));
-            let factor = region.and_then(|it| it.equality.as_ref()).map_or(0.0, |it| it.factors[column]);
+            let factor =
+                region.and_then(|it| it.equality.as_ref()).map_or(0.0, |it| it.factors[column]);
             for i in 0..point.len() {
-                let mean_gradient = gradient[i] + 0.5 * curvature[i] - ridge * (anchor[i] + 0.5 * step[i]);
+                let mean_gradient =
+                    gradient[i] + 0.5 * curvature[i] - ridge * (anchor[i] + 0.5 * step[i]);
                 self.rss[i] += 2.0 * step[i] * mean_gradient;
                 self.penalty[i] += ridge * point[i] * point[i];
                 self.step[i] += step[i] * step[i];
                 self.point[i] += point[i] * point[i];
                 let slope = gradient[i] + curvature[i] + steps.multiplier[i] * factor;
-                let held = (slope > 0.0) & (point[i] == lower) | (slope < 0.0) & (point[i] == upper);
+                let held =
+                    (slope > 0.0) & (point[i] == lower) | (slope < 0.0) & (point[i] == upper);
                 self.slope[i] += if held { 0.0 } else { slope * slope };
             }
         }

@@ -41,7 +41,8 @@ impl Design {
     /// `None` for a design whose normal equations cannot be trusted, or would not pay.
     pub fn new(task: &Task<'_>, rows: &Dense<'_>) -> Option<Self> {
         let (row_count, columns) = (rows.x.rows(), rows.x.columns());
-        let bounded = task.region.bounds().any(|(lower, upper)| lower.is_finite() || upper.is_finite());
+        let bounded =
+            task.region.bounds().any(|(lower, upper)| lower.is_finite() || upper.is_finite());
         let constrained = bounded || task.region.equality.is_some();
         if constrained && columns > MOST_CONSTRAINED_COLUMNS {
             return None;
@@ -59,14 +60,16 @@ impl Design {
 
         let diagonal = x.squares.iter().zip(&penalty).map(|(squares, penalty)| squares + penalty);
         let scale: Vec<f64> = diagonal.map(power_of_two_near_root).collect::<Option<_>>()?;
-        let ridge: Vec<f64> = penalty.iter().zip(&scale).map(|(it, scale)| it / scale / scale).collect();
+        let ridge: Vec<f64> =
+            penalty.iter().zip(&scale).map(|(it, scale)| it / scale / scale).collect();
         let mut transposed = x.values;
         for row in 0..row_count {
             let values = transposed.col_as_slice_mut(row);
             values.iter_mut().zip(&scale).for_each(|(value, scale)| *value /= scale);
         }
 
-        let mut hessian = Mat::from_fn(columns, columns, |i, j| if i == j { ridge[i] } else { 0.0 });
+        let mut hessian =
+            Mat::from_fn(columns, columns, |i, j| if i == j { ridge[i] } else { 0.0 });
         let inverse_factor = task.threads.with_faer(row_count * columns * columns, |par| {
             matmul(&mut hessian, Accum::Add, &transposed, transposed.transpose(), 1.0, par);
             invert_cholesky(hessian.clone(), par)
@@ -103,7 +106,8 @@ fn power_of_two_near_root(square: f64) -> Option<f64> {
 
 fn invert_cholesky(mut matrix: Mat<f64>, par: Par) -> Option<Mat<f64>> {
     let size = matrix.nrows();
-    let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(size, par, Default::default()));
+    let mut scratch =
+        MemBuffer::new(cholesky_in_place_scratch::<f64>(size, par, Default::default()));
     let stack = MemStack::new(&mut scratch);
     cholesky_in_place(matrix.as_mut(), Default::default(), par, stack, Default::default()).ok()?;
     let mut inverse = Mat::zeros(size, size);
@@ -122,7 +126,10 @@ fn scaled(region: &Region, scale: &[f64]) -> Option<Region> {
     let equality = region.equality.as_ref().map(|Equality { factors, total }| {
         let factors = || factors.iter().zip(scale).map(|(factor, scale)| factor / scale);
         let largest = factors().fold(0.0, |most: f64, factor| most.max(factor.abs()));
-        Equality { factors: factors().map(|factor| factor / largest).collect(), total: total / largest }
+        Equality {
+            factors: factors().map(|factor| factor / largest).collect(),
+            total: total / largest,
+        }
     });
     let (lower, upper) = (times_scale(&region.lower)?, times_scale(&region.upper)?);
     Some(Region { lower, upper, intercept: region.intercept, equality })

@@ -7,6 +7,11 @@ use pulp::Simd;
 /// Enough independent registers to hide the latency of a chain of multiplications.
 const REGISTERS: usize = 4;
 
+/// Compiles plain loops for the best instruction set. `work` must be `#[inline(always)]`.
+pub(super) fn vectorised(work: impl FnOnce()) {
+    pulp::Arch::new().dispatch(work);
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Lanes<S: Simd>(S, [S::f64s; REGISTERS]);
 
@@ -64,16 +69,29 @@ impl<S: Simd> Lanes<S> {
     /// Puts `source[index]` in one lane for each index, and leaves the other lanes as they are.
     #[inline(always)]
     pub fn gather(&mut self, source: &[f64], indices: &[usize]) {
-        for (lane, &index) in bytemuck::cast_slice_mut(&mut self.1).iter_mut().zip(indices) {
+        let lanes: &mut [f64] = bytemuck::cast_slice_mut(&mut self.1);
+        if Self::are_adjacent(indices) {
+            return lanes.copy_from_slice(&source[indices[0]..][..Self::COUNT]);
+        }
+        for (lane, &index) in lanes.iter_mut().zip(indices) {
             *lane = source[index];
         }
     }
 
     #[inline(always)]
     pub fn scatter(&self, destination: &mut [f64], indices: &[usize]) {
+        if Self::are_adjacent(indices) {
+            return destination[indices[0]..][..Self::COUNT].copy_from_slice(self.values());
+        }
         for (&lane, &index) in self.values().iter().zip(indices) {
             destination[index] = lane;
         }
+    }
+
+    /// Whether some rising indices fill all lanes without a gap.
+    #[inline(always)]
+    fn are_adjacent(indices: &[usize]) -> bool {
+        indices.get(Self::COUNT - 1).is_some_and(|last| last - indices[0] < Self::COUNT)
     }
 
     /// self + a · b
@@ -110,6 +128,11 @@ impl<S: Simd> Lanes<S> {
 }
 
 impl<S: Simd> Mask<S> {
+    #[inline(always)]
+    pub fn splat(simd: S, value: bool) -> Self {
+        Lanes::splat(simd, 0.0).below(Lanes::splat(simd, f64::from(value)))
+    }
+
     #[inline(always)]
     pub fn select(self, yes: Lanes<S>, no: Lanes<S>) -> Lanes<S> {
         each!(Lanes, select_f64s(self, yes, no))

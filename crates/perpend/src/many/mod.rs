@@ -7,11 +7,10 @@ mod block;
 mod design;
 mod face;
 mod lanes;
-mod masked_factor;
 mod pivoting;
-mod weighting;
 #[cfg(test)]
 mod tests;
+mod weighting;
 
 use std::ops::Range;
 
@@ -94,7 +93,8 @@ impl Share<'_> {
                 let answer = block.answer(target - first, coef);
                 let violation = task.region.violation(coef, answer.outcome.intercept);
                 let (lowest, highest) = task.region.intercept;
-                let feasible = violation <= FEASIBLE && (lowest..=highest).contains(&answer.outcome.intercept);
+                let feasible =
+                    violation <= FEASIBLE && (lowest..=highest).contains(&answer.outcome.intercept);
                 if feasible && answer.optimality <= task.tol {
                     *outcome = answer.outcome;
                     tally.optimality = tally.optimality.max(answer.optimality);
@@ -109,5 +109,3 @@ impl Share<'_> {
         Ok(tally)
     }
 }
-pub static COUNT: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0); //TMP
-pub fn knob(i: usize) -> usize { static K: std::sync::LazyLock<Vec<usize>> = std::sync::LazyLock::new(|| std::env::var("K").unwrap_or("3,12,0,0,0".into()).split(',').map(|s| s.parse().unwrap()).collect()); K[i] } //TMP

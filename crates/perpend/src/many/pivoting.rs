@@ -11,6 +11,12 @@ use crate::Result;
 use crate::constraint::Region;
 use crate::problem::Task;
 
+/// Most targets end within this many bold pivots. The rest go on with careful ones.
+const BOLD_SWEEPS: usize = 4;
+
+/// Only rounding can keep careful pivots going for this long.
+const MOST_SWEEPS_PER_COLUMN: usize = 8;
+
 /// The steps of a block, with one row or entry for each target.
 pub(super) struct Steps {
     pub anchor: Mat<f64>,
@@ -75,39 +81,41 @@ impl WithSimd for Sweeps<'_, '_> {
         let mut face = Face::new(simd, design, region);
         let mut pending: Vec<usize> = (0..held.nrows()).collect();
         let mut unfinished = Vec::with_capacity(pending.len());
-        for sweep in 0..60 + 4 * design.columns() {
+        for sweep in 0..MOST_SWEEPS_PER_COLUMN * (design.columns() + BOLD_SWEEPS) {
             task.threads.check()?;
+            unfinished.clear();
             for targets in pending.chunks(Lanes::<S>::COUNT) {
-                super::COUNT.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
                 gather(&mut face.anchor, &steps.anchor, targets);
                 gather(&mut face.gradient, &steps.gradient, targets);
                 gather(&mut face.held, held, targets);
                 face.solve();
-                let careful = sweep >= super::knob(0);
+                let careful = sweep >= BOLD_SWEEPS;
                 if careful {
                     gather(&mut face.point, &steps.point, targets);
                 }
-                let changes = face.pivot(careful);
+                let goes_on = face.pivot(careful);
                 scatter(&face.held, held, targets);
                 scatter(&face.step, &mut steps.step, targets);
                 scatter(&face.point, &mut steps.point, targets);
                 face.multiplier.scatter(&mut steps.multiplier, targets);
-                for (&target, &changes) in targets.iter().zip(changes.values()) {
-                    steps.iterations[target] += 1;
-                    if changes > 0.0 {
+                for (&target, &goes_on) in targets.iter().zip(goes_on.values()) {
+                    if goes_on > 0.0 {
+                        steps.iterations[target] += 1;
                         unfinished.push(target);
                     }
                 }
             }
-            std::mem::swap(&mut pending, &mut unfinished);
-            unfinished.clear();
-            if pending.is_empty() {
+            if unfinished.is_empty() {
                 break;
+            }
+            // Solving a few finished targets again changes nothing, and keeps the lanes adjacent.
+            if pending.len() < held.nrows() || 4 * unfinished.len() < 3 * pending.len() {
+                pending.clone_from(&unfinished);
             }
         }
         let limit = task.max_iter.unwrap_or(usize::MAX);
         let over_limit = (0..held.nrows()).filter(|&target| steps.iterations[target] > limit);
-        for target in pending.into_iter().chain(over_limit) {
+        for target in unfinished.into_iter().chain(over_limit) {
             steps.point.row_mut(target).fill(f64::NAN);
         }
         Ok(())

@@ -3,6 +3,7 @@
 
 use faer::Mat;
 
+use super::lanes::vectorised;
 use crate::Matrix;
 
 /// Sums of squares outside this range could overflow or underflow in a later product.
@@ -46,7 +47,7 @@ impl Variables {
 
     pub fn load(&mut self, source: Matrix<'_>, weighting: &Weighting, centred: bool) {
         source.transpose().copy_to(self.values.as_mut());
-        pulp::Arch::new().dispatch(
+        vectorised(
             #[inline(always)]
             || {
                 if centred {
@@ -56,7 +57,9 @@ impl Variables {
             },
         );
         for (variable, squares) in self.squares.iter_mut().enumerate() {
-            if !SAFE_SQUARES.contains(squares) && self.values.row(variable).iter().any(|&v| v != 0.0) {
+            if !SAFE_SQUARES.contains(squares)
+                && self.values.row(variable).iter().any(|&v| v != 0.0)
+            {
                 *squares = f64::NAN;
             }
         }
@@ -70,13 +73,17 @@ impl Variables {
         origin.copy_from_slice(values.col_as_slice(weighting.heaviest_row));
         mean.fill(0.0);
         for (row, weight) in weighting.weights.iter().enumerate() {
-            for ((mean, value), origin) in mean.iter_mut().zip(values.col_as_slice(row)).zip(&*origin) {
+            for ((mean, value), origin) in
+                mean.iter_mut().zip(values.col_as_slice(row)).zip(&*origin)
+            {
                 *mean += weight * (value - origin);
             }
         }
         mean.iter_mut().for_each(|mean| *mean /= weighting.total);
         for row in 0..values.ncols() {
-            for ((value, mean), origin) in values.col_as_slice_mut(row).iter_mut().zip(&*mean).zip(&*origin) {
+            for ((value, mean), origin) in
+                values.col_as_slice_mut(row).iter_mut().zip(&*mean).zip(&*origin)
+            {
                 *value = *value - origin - mean;
             }
         }

@@ -6,7 +6,7 @@
 use faer::Mat;
 use pulp::Simd;
 
-use super::lanes::Lanes;
+use crate::many::lanes::Lanes;
 
 pub(super) struct MaskedFactor<S: Simd> {
     simd: S,
@@ -21,7 +21,12 @@ impl<S: Simd> MaskedFactor<S> {
     #[inline(always)]
     pub fn new(simd: S, size: usize) -> Self {
         let zero = Lanes::splat(simd, 0.0);
-        Self { simd, lower: vec![zero; row_start(size)], inverse_pivots: vec![zero; size], row: vec![zero; size] }
+        Self {
+            simd,
+            lower: vec![zero; row_start(size)],
+            inverse_pivots: vec![zero; size],
+            row: vec![zero; size],
+        }
     }
 
     /// A coefficient is free where `held` is NaN.
@@ -33,7 +38,11 @@ impl<S: Simd> MaskedFactor<S> {
             let (above, current) = self.lower.split_at_mut(row_start(i));
             let mut pivot = Lanes::splat(self.simd, entries[i]);
             for j in 0..i {
-                row[j] = less_products(Lanes::splat(self.simd, entries[j]), &above[row_start(j)..], &row[..j]);
+                row[j] = less_products(
+                    Lanes::splat(self.simd, entries[j]),
+                    &above[row_start(j)..],
+                    &row[..j],
+                );
                 current[j] = row[j] * self.inverse_pivots[j];
                 pivot = pivot.minus_product(row[j], current[j]);
             }

@@ -1,0 +1,76 @@
+"""A race on arrays in memory, in both orders, with each contestant in a process of its own."""
+
+import multiprocessing
+import timeit
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from bench.problems import Array, Problem, Random
+from bench.results import Target, Timing, table_row
+from bench.solvers import Solver, perpend_defaults
+
+T = TypeVar("T")
+
+TOLERANCES = tuple(10.0**-digits for digits in range(4, 14))
+SECONDS_PER_SAMPLE = 0.01
+SECONDS_PER_CONTESTANT = 1.0
+FEWEST_SAMPLES = 3
+
+
+@dataclass(frozen=True)
+class ArrayRace:
+    """The first rival must be exact at its tightest tolerance: it supplies the optimum."""
+
+    name: str
+    title: str
+    generate: Callable[..., Problem]
+    shape: tuple[int, ...]
+    rivals: tuple[Solver, ...]
+    target: Target
+
+    def run(self, rng: Random, scratch: Path) -> Iterator[str]:
+        """The lines of the table."""
+        problem = self.generate(rng, *self.shape)
+        optimum = problem.objective(*self.rivals[0](problem, TOLERANCES[-1]))
+        # The arrays travel in files, which keep their order and load faster than a pipe.
+        options = replace(problem, X=np.empty(0), y=np.empty(0))
+        workload = f"{self.title}, {self.shape[0]:,} × {self.shape[1]:,}"
+        for order, arrange in (("row", np.ascontiguousarray), ("column", np.asfortranarray)):
+            np.save(scratch / "X.npy", arrange(problem.X))
+            np.save(scratch / "y.npy", arrange(problem.y))
+            ours, *rivals = (
+                _in_new_process(_contest, solver, options, scratch, optimum).announce()
+                for solver in (perpend_defaults, *self.rivals)
+            )
+            yield table_row(f"{workload}, {order}-major", ours, rivals, self.target)
+
+
+def _in_new_process(function: Callable[..., T], *arguments: object) -> T:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def _contest(solver: Solver, options: Problem, scratch: Path, optimum: Array) -> Timing:
+    """Times the solver at the loosest tolerance that gives an accurate answer."""
+    name = str(solver.__doc__)
+    problem = replace(options, X=np.load(scratch / "X.npy"), y=np.load(scratch / "y.npy"))
+    for tolerance in TOLERANCES:
+        if problem.is_solved_by(*solver(problem, tolerance), optimum):
+            break
+    else:
+        return Timing(name, float("inf"))
+    return Timing(name, _best_time(timeit.Timer(lambda: solver(problem, tolerance))))
+
+
+def _best_time(timer: timeit.Timer) -> float:
+    """Seconds a call in the fastest sample. A sample of short calls holds many."""
+    samples = [timer.timeit(1)]
+    calls = max(1, int(SECONDS_PER_SAMPLE / samples[0]))
+    while len(samples) < FEWEST_SAMPLES or sum(samples) * calls < SECONDS_PER_CONTESTANT:
+        samples.append(timer.timeit(calls) / calls)
+    return min(samples)

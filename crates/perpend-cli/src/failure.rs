@@ -1,0 +1,41 @@
+//! How a command fails, and the exit code of each way.
+
+use std::io;
+
+use thiserror::Error;
+
+pub const BAD_INPUT: u8 = 2;
+const NOT_SOLVED: u8 = 3;
+const INFEASIBLE: u8 = 4;
+
+#[derive(Debug, Error)]
+pub enum Failure {
+    #[error(transparent)]
+    Library(#[from] perpend_table::Error),
+
+    #[error("{0}")]
+    Usage(String),
+
+    #[error("cannot write the output: {0}")]
+    Output(io::Error),
+
+    #[error("the fit ended as {status}, not optimal; {advice}")]
+    NotSolved { status: &'static str, advice: &'static str },
+}
+
+impl From<perpend::Error> for Failure {
+    fn from(error: perpend::Error) -> Self {
+        Self::Library(error.into())
+    }
+}
+
+impl Failure {
+    pub fn exit_code(&self) -> u8 {
+        use perpend_table::Error::Solver;
+        match self {
+            Self::Library(Solver(perpend::Error::Infeasible { .. })) => INFEASIBLE,
+            Self::NotSolved { .. } => NOT_SOLVED,
+            Self::Library(_) | Self::Usage(_) | Self::Output(_) => BAD_INPUT,
+        }
+    }
+}

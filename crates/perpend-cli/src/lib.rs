@@ -1,0 +1,36 @@
+//! The `perpend` command: flags in, library calls, text out.
+
+mod failure;
+mod fit;
+mod flags;
+mod input;
+mod predict;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use clap::Parser;
+
+use failure::Failure;
+use flags::Command;
+
+/// Runs the command and returns its exit code. `args` starts with the program's name.
+pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    let result = match Command::try_parse_from(args) {
+        Ok(Command::Fit(flags)) => fit::run(&flags),
+        Ok(Command::Predict(flags)) => predict::run(&flags),
+        Err(usage) if usage.use_stderr() => {
+            _ = usage.print();
+            return failure::BAD_INPUT;
+        }
+        Err(help) => help.print().map_err(Failure::Output),
+    };
+    match result {
+        Ok(()) => 0,
+        Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => 0,
+        Err(failure) => {
+            _ = writeln!(io::stderr(), "error: {failure}");
+            failure.exit_code()
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Numbers and counts as a reader wants them.
+
+/// `value` to `digits` significant digits, with an exponent only if it is very large or small.
+pub fn figure(value: f64, digits: usize) -> String {
+    if value == 0.0 {
+        return "0".into();
+    }
+    let scientific = format!("{value:.*e}", digits - 1);
+    match scientific.split_once('e').and_then(|(_, exponent)| exponent.parse::<isize>().ok()) {
+        Some(exponent @ -4..9) => {
+            format!("{value:.*}", (digits - 1).saturating_sub_signed(exponent))
+        }
+        Some(_) => scientific,
+        None => "n/a".into(),
+    }
+}
+
+/// `1 row`, `2 rows`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few of `items`, and how many more there are.
+pub fn list(items: impl ExactSizeIterator<Item = String>) -> String {
+    const SHOWN: usize = 12;
+    let more = items.len().saturating_sub(SHOWN);
+    let shown = items.take(SHOWN).collect::<Vec<_>>().join(", ");
+    if more > 0 { format!("{shown} and {more} more") } else { shown }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_keep_their_significant_digits() {
+        let cases = [
+            (2.5, "2.50000"),
+            (-123_456_789.0, "-123456789"),
+            (9.999_999_9, "10.0000"),
+            (0.000_123_456_78, "0.000123457"),
+            (1.5e-5, "1.50000e-5"),
+            (1e300, "1.00000e300"),
+            (-0.0, "0"),
+            (f64::NAN, "n/a"),
+        ];
+        for (value, text) in cases {
+            assert_eq!(figure(value, 6), text);
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! The table that `perpend fit` prints.
+
+use comfy_table::{CellAlignment, Table, presets};
+use perpend::{Fit, Unknown};
+use perpend_table::{Active, Model, Source};
+
+use crate::figure::{count, figure, list};
+
+const TARGETS_SHOWN: usize = 6;
+
+/// What was fitted, the coefficients, and how well the problem was solved.
+pub fn summary(model: &Model) -> String {
+    let fit = &model.fit;
+    let heading = match &model.source {
+        Some(source) => table_heading(fit, source),
+        None => array_heading(fit),
+    };
+    let (table, quality) = match fit.outcomes.len() {
+        1 => (one_target(model), quality(fit)),
+        _ => (many_targets(model), Vec::new()),
+    };
+    let notes = [quality, notes(model), verdict(fit)].concat();
+    format!("{}\n\n{table}\n\n{}\n", heading.join("\n"), notes.join("\n"))
+}
+
+fn table_heading(fit: &Fit, source: &Source) -> Vec<String> {
+    let mut rows = count(fit.rows, "row");
+    if let Some(weights) = &source.weights {
+        rows += &format!(", weighted by {weights}");
+    }
+    if source.rows_dropped > 0 {
+        let columns = source.dropped_by_column.iter().map(|(name, rows)| format!("{name}: {rows}"));
+        rows +=
+            &format!("; {} dropped for missing values ({})", source.rows_dropped, list(columns));
+    }
+    let mut lines = vec![source.formula.clone(), rows];
+    if source.l2 > 0.0 {
+        let scale = if source.standardize { "standardized" } else { "raw" };
+        let l2 = source.l2;
+        lines.push(format!(
+            "Penalty: l2 = {l2:?} on {scale} coefficients; estimates are in the data's units"
+        ));
+    }
+    lines
+}
+
+fn array_heading(fit: &Fit) -> Vec<String> {
+    let mut shape = format!("{}, {}", count(fit.rows, "row"), count(fit.columns(), "column"));
+    match fit.outcomes.len() {
+        1 => {}
+        targets @ ..=TARGETS_SHOWN => shape += &format!(", {targets} targets"),
+        targets => shape += &format!(", {targets} targets (the first {TARGETS_SHOWN} are shown)"),
+    }
+    vec![shape]
+}
+
+fn one_target(model: &Model) -> String {
+    let fit = &model.fit;
+    let mut header = vec!["", "estimate"];
+    if fit.inference.is_some() {
+        header.extend(["std error", "t", "p"]);
+    }
+    let figures = header.len() - 1;
+    let marks: Vec<_> = model.active.iter().filter(|active| !holds_all(active, fit)).collect();
+    header.extend((!marks.is_empty()).then_some("active constraint"));
+
+    let row = |(name, unknown): (String, Unknown)| {
+        let mut cells = vec![name, figure(fit.value(unknown, 0), 6)];
+        if let Some(test) = fit.significance(unknown, 0) {
+            let p = if test.p_value < 1e-300 { "<1e-300".into() } else { figure(test.p_value, 3) };
+            cells.extend([figure(test.std_error, 4), figure(test.t_value, 4), p]);
+        }
+        let holding = marks.iter().filter(|active| active.unknowns.contains(&unknown));
+        let labels: Vec<&str> = holding.map(|active| &*active.label).collect();
+        cells.extend((!labels.is_empty()).then(|| labels.join("; ")));
+        cells
+    };
+    let header = header.into_iter().map(str::to_owned).collect();
+    align(header, model.unknowns().into_iter().map(row), figures)
+}
+
+/// A constraint on every coefficient, such as a fixed sum, is named once and not on each row.
+fn holds_all(active: &Active, fit: &Fit) -> bool {
+    let holds = |column| active.unknowns.contains(&Unknown::Coefficient(column));
+    fit.columns() > 1 && (0..fit.columns()).all(holds)
+}
+
+fn many_targets(model: &Model) -> String {
+    let (fit, shown) = (&model.fit, model.fit.outcomes.len().min(TARGETS_SHOWN));
+    let row = |name: String, cell: &dyn Fn(usize) -> String| {
+        std::iter::once(name).chain((0..shown).map(cell)).collect()
+    };
+    let estimates = |(name, unknown)| row(name, &|target| figure(fit.value(unknown, target), 6));
+    let r2 = row("R²".into(), &|target| figure(fit.outcomes[target].r2, 6));
+    let header = row(String::new(), &|target| format!("y{target}"));
+    align(header, model.unknowns().into_iter().map(estimates).chain([r2]), shown)
+}
+
+/// Lines up names on the left, then `figures` columns on the right, then any remarks on the left.
+fn align(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>, figures: usize) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        if (1..=figures).contains(&index) {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
+fn quality(fit: &Fit) -> Vec<String> {
+    let outcome = fit.outcomes[0];
+    let [r2, rss, objective] = [outcome.r2, outcome.rss, outcome.objective].map(|x| figure(x, 6));
+    let kind = if fit.has_intercept { "R²" } else { "Uncentred R²" };
+    let mut lines =
+        vec![format!("{kind} {r2}, residual sum of squares {rss}, objective {objective}")];
+    if let Some((deviation, inference)) = fit.residual_deviation(0).zip(fit.inference.as_ref()) {
+        let degrees = count(inference.degrees_of_freedom, "degree");
+        lines.push(format!("Residual deviation {} on {degrees} of freedom", figure(deviation, 6)));
+    }
+    lines
+}
+
+fn notes(model: &Model) -> Vec<String> {
+    let fit = &model.fit;
+    let everywhere = model.active.iter().filter(|active| holds_all(active, fit));
+    let mut lines: Vec<_> =
+        everywhere.map(|active| format!("Active on all coefficients: {}", active.label)).collect();
+    if let Some(rank) = fit.rank.filter(|_| !fit.dependent.is_empty()) {
+        let (names, full) = (model.names(), fit.columns() + usize::from(fit.has_intercept));
+        let dependent = list(fit.dependent.iter().map(|&column| names[column].clone()));
+        lines.push(format!("Rank {rank} of {full}; linearly dependent columns: {dependent}"));
+    }
+    lines
+}
+
+fn verdict(fit: &Fit) -> Vec<String> {
+    let status = format!(
+        "Status: {} ({}, {}; optimality {}, violation {})",
+        fit.status.name(),
+        fit.method.name(),
+        count(fit.iterations, "iteration"),
+        figure(fit.optimality, 2),
+        figure(fit.violation, 2),
+    );
+    let advice = fit.status.advice().map(|advice| format!("Not solved: {advice}"));
+    std::iter::once(status).chain(advice).collect()
+}

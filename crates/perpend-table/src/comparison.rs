@@ -1,0 +1,179 @@
+//! Constraints as users write them, and the labelled linear rows that they stand for.
+
+use std::collections::BTreeMap;
+
+use perpend::{Constraint, Unknown};
+
+use crate::error::{abridge, suggest};
+use crate::{Error, IndexMap, Result};
+
+/// A chain such as `0 <= a + b <= 1`.
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    pub text: String,
+    pub first: Side,
+    pub links: Vec<(Relation, Side)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Relation {
+    AtMost,
+    AtLeast,
+    Equal,
+}
+
+/// Σ factor · operand.
+pub type Side = Vec<(f64, Operand)>;
+
+#[derive(Clone, Debug)]
+pub enum Operand {
+    One,
+    /// Each match in turn, or inside a sum all of them.
+    Names(Pattern),
+    Sum(Side),
+}
+
+/// The unknowns of a model, by name and in order.
+pub type Names = IndexMap<String, Unknown>;
+
+impl Comparison {
+    /// One row for each link of the chain and each match of its wildcard.
+    pub fn rows(&self, names: &Names) -> Result<Vec<Constraint>> {
+        let (mut rows, mut left) = (Vec::new(), &self.first);
+        for (relation, right) in &self.links {
+            let mut difference = Linear::default();
+            (difference.add(1.0, left, names, false))
+                .and_then(|()| difference.add(-1.0, right, names, false))
+                .and_then(|()| difference.compare_to_zero(*relation, &self.text))
+                .map(|link| rows.extend(link))
+                .map_err(|problem| Error::Constraint { text: self.text.clone(), problem })?;
+            left = right;
+        }
+        Ok(rows)
+    }
+}
+
+/// constant + Σ factor · unknown, plus one of the wildcard's matches at a time.
+#[derive(Default)]
+struct Linear {
+    constant: f64,
+    factors: BTreeMap<Unknown, f64>,
+    wildcard: Option<(f64, Vec<Unknown>)>,
+}
+
+impl Linear {
+    fn add(&mut self, scale: f64, side: &Side, names: &Names, summed: bool) -> Result<(), String> {
+        for (factor, operand) in side {
+            let factor = scale * factor;
+            match operand {
+                Operand::One => self.constant += factor,
+                Operand::Sum(inner) => self.add(factor, inner, names, true)?,
+                Operand::Names(pattern) => {
+                    let matches = pattern.find(names)?;
+                    if summed || matches.len() == 1 {
+                        for unknown in matches {
+                            *self.factors.entry(unknown).or_default() += factor;
+                        }
+                    } else if self.wildcard.replace((factor, matches)).is_some() {
+                        return Err("only one wildcard may stand outside sum()".into());
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn compare_to_zero(&self, relation: Relation, label: &str) -> Result<Vec<Constraint>, String> {
+        let limit = 0.0 - self.constant;
+        let (lower, upper) = match relation {
+            Relation::AtMost => (f64::NEG_INFINITY, limit),
+            Relation::AtLeast => (limit, f64::INFINITY),
+            Relation::Equal => (limit, limit),
+        };
+        let row = |extra: Option<(Unknown, f64)>| {
+            let mut factors = self.factors.clone();
+            if let Some((unknown, factor)) = extra {
+                *factors.entry(unknown).or_default() += factor;
+            }
+            let terms: Vec<_> = factors.into_iter().filter(|&(_, factor)| factor != 0.0).collect();
+            if terms.is_empty() {
+                return Err("a comparison is left with no coefficient".to_owned());
+            }
+            Ok(Constraint::linear(label, terms, lower, upper))
+        };
+        match &self.wildcard {
+            Some((factor, matches)) => {
+                matches.iter().map(|&one| row(Some((one, *factor)))).collect()
+            }
+            None => Ok(vec![row(None)?]),
+        }
+    }
+}
+
+/// A name in which some stars may be wildcards.
+#[derive(Clone, Debug, Default)]
+pub struct Pattern {
+    text: String,
+    /// The offsets in `text` of the stars outside backticks.
+    stars: Vec<usize>,
+}
+
+impl Pattern {
+    pub fn literal(text: String) -> Self {
+        Self { text, stars: Vec::new() }
+    }
+
+    pub fn letter(letter: char) -> Self {
+        Self { text: letter.into(), stars: if letter == '*' { vec![0] } else { Vec::new() } }
+    }
+
+    pub fn then(mut self, next: Self) -> Self {
+        self.stars.extend(next.stars.iter().map(|star| star + self.text.len()));
+        self.text += &next.text;
+        self
+    }
+
+    /// The unknown of this name, or else every coefficient that the wildcards match.
+    fn find(&self, names: &Names) -> Result<Vec<Unknown>, String> {
+        if let Some(unknown) = self.named(names) {
+            return Ok(vec![unknown]);
+        }
+        let text = abridge(&self.text);
+        if self.stars.is_empty() {
+            let nearest = suggest(&self.text, names.keys().map(String::as_str));
+            return Err(format!("the model has no coefficient `{text}`{nearest}"));
+        }
+        let coefficients = names.iter().filter(|&(_, &unknown)| unknown != Unknown::Intercept);
+        let matches: Vec<_> =
+            coefficients.filter(|(name, _)| self.matches(name)).map(|(_, &found)| found).collect();
+        if matches.is_empty() {
+            return Err(format!("no coefficient matches `{text}`"));
+        }
+        Ok(matches)
+    }
+
+    /// A name is also known as the formula may have spelled it: `I(x^2)`, `log(x+1)`, `C(zip)[1]`.
+    fn named(&self, names: &Names) -> Option<Unknown> {
+        if !self.text.contains('(') {
+            return names.get(&self.text).copied().filter(|_| self.stars.is_empty());
+        }
+        let squeeze = |name: &str| name.replace(' ', "");
+        let text = squeeze(&self.text);
+        let bare = (text.strip_prefix("I(").and_then(|rest| rest.strip_suffix(')')))
+            .map(str::to_owned)
+            .or_else(|| Some(text.strip_prefix("C(")?.replacen(")[", "[", 1)));
+        let spelled = |text: &str| names.iter().find(|(name, _)| squeeze(name) == text);
+        let respelled = || Some(spelled(&text).or_else(|| spelled(&bare?))?.1);
+        names.get(&self.text).or_else(respelled).copied()
+    }
+
+    fn matches(&self, name: &str) -> bool {
+        let (first, last) = (self.stars[0], self.stars[self.stars.len() - 1]);
+        let middle = (name.strip_prefix(&self.text[..first]))
+            .and_then(|rest| rest.strip_suffix(&self.text[last + 1..]));
+        let mut pieces = self.stars.windows(2).map(|stars| &self.text[stars[0] + 1..stars[1]]);
+        let find_all =
+            |middle| pieces.try_fold(middle, |rest: &str, piece| Some(rest.split_once(piece)?.1));
+        middle.and_then(find_all).is_some()
+    }
+}

@@ -1,0 +1,33 @@
+//! Least squares on tables: delimited text, formulas, named constraints and saved models.
+//!
+//! ```
+//! use perpend::Settings;
+//! use perpend_table::{Regression, Table};
+//!
+//! let table = Table::from_reader("rents", "area,rent\n1,5\n2,7\n3,9\n".as_bytes())?;
+//! let regression = Regression::new("rent ~ area")?.constraint("area <= 1")?;
+//! let model = regression.fit(table, &Settings::default())?;
+//! assert_eq!(model.fit.coef, [1.0]);
+//! # Ok::<(), perpend_table::Error>(())
+//! ```
+
+mod comparison;
+mod csv;
+mod design;
+mod error;
+mod expr;
+mod formula;
+mod grammar;
+mod model;
+mod predict;
+mod regression;
+mod rows;
+mod saved;
+
+pub use csv::Table;
+pub use error::{Error, Result};
+pub use model::{Active, Model, Source};
+pub use regression::{Regression, array_constraints};
+
+type IndexMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
+type IndexSet<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;

@@ -1,0 +1,125 @@
+//! A model's predictions on a table, and its R² there.
+
+use perpend::Threads;
+
+use crate::csv::{Block, Header};
+use crate::rows::{Batch, Dictionary, Frame, Layout};
+use crate::{Error, Model, Result, Source, Table};
+
+impl Model {
+    /// One prediction for each row, NaN where an input is missing.
+    pub fn predict(&self, table: Table, threads: Threads<'_>) -> Result<Vec<f64>> {
+        let mut all = Vec::new();
+        self.predict_each(table, threads, |block| {
+            all.extend_from_slice(block);
+            Ok::<_, Error>(())
+        })?;
+        Ok(all)
+    }
+
+    /// Hands the predictions to `each` a block at a time and in order, in bounded memory.
+    pub fn predict_each<E: From<Error>>(
+        &self,
+        mut table: Table,
+        threads: Threads<'_>,
+        mut each: impl FnMut(&[f64]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let lane = Lane::new(self, &table.header())?;
+        let mut lanes = vec![(lane, Vec::new()); threads.count()];
+        while !table.is_finished() {
+            table.deal(lanes.len(), &mut lanes, threads, |(lane, output), block| {
+                output.resize(block.rows(), f64::NAN);
+                lane.predict(block, |batch, predictions| {
+                    batch.rows().iter().zip(predictions).for_each(|(&row, y)| output[row] = y);
+                    Ok(())
+                })
+            })?;
+            lanes.iter_mut().try_for_each(|(_, output)| each(&std::mem::take(output)))?;
+        }
+        Ok(())
+    }
+
+    /// R² on the complete rows: centred with an intercept, uncentred without. The rows are weighted
+    /// if the model's were, and the table has that column.
+    pub fn score(&self, mut table: Table, threads: Threads<'_>) -> Result<f64> {
+        let header = table.header();
+        let mut lane = Lane::new(self, &header)?;
+        let Source { design, weights, .. } = lane.source;
+        let weights = weights.as_deref().filter(|name| header.has(name));
+        lane.frame = lane.frame.with_response(&header, &design.response, weights)?;
+        let mut lanes = vec![(lane, Squares::default()); threads.count()];
+        table.deal(usize::MAX, &mut lanes, threads, |(lane, squares), block| {
+            lane.predict(block, |batch, predictions| {
+                let (responses, weights) = (batch.evaluate(&design.response)?, batch.weights());
+                for (row, (&y, prediction)) in responses.iter().zip(predictions).enumerate() {
+                    let weight = weights.map_or(1.0, |weights| weights[row]);
+                    let residual = weight * (y - prediction).powi(2);
+                    *squares = squares.merge(Squares { weight, mean: y, centred: 0.0, residual });
+                }
+                Ok(())
+            })
+        })?;
+        let parts = lanes.into_iter().map(|(_, squares)| squares).filter(|part| part.weight > 0.0);
+        let all = parts.reduce(Squares::merge);
+        let all = all.ok_or_else(|| header.error("there are no complete rows to score".into()))?;
+        let offset = if design.intercept { 0.0 } else { all.weight * all.mean.powi(2) };
+        let total = all.centred + offset;
+        Ok(if total > 0.0 { 1.0 - all.residual / total } else { f64::NAN })
+    }
+}
+
+#[derive(Clone)]
+struct Lane<'a> {
+    model: &'a Model,
+    source: &'a Source,
+    frame: Frame,
+    layout: Layout,
+}
+
+impl<'a> Lane<'a> {
+    fn new(model: &'a Model, header: &Header) -> Result<Self> {
+        let Some(source) = &model.source else {
+            let problem = "this model was fitted to arrays, so it has no names to find in a table";
+            return Err(Error::Model(problem.into()));
+        };
+        let closed =
+            |(name, levels): (&String, &Vec<_>)| (name.clone(), Dictionary::closed(levels));
+        let frame = Frame::new(header, &source.design, source.levels.iter().map(closed).collect())?;
+        let layout = Layout::fixed(&source.design, &source.predictors, &frame);
+        Ok(Self { model, source, frame, layout })
+    }
+
+    fn predict(
+        &mut self,
+        block: &Block,
+        mut each: impl FnMut(&Batch<'_>, Vec<f64>) -> Result<()>,
+    ) -> Result<()> {
+        let design = &self.source.design;
+        for batch in self.frame.read(block, self.layout.width(design))? {
+            each(&batch, self.model.fit.predict(self.layout.fill(design, &batch)?)?)?;
+        }
+        Ok(())
+    }
+}
+
+/// Weighted sums of squares: of the response about its mean, and of the residuals.
+#[derive(Clone, Copy, Default)]
+struct Squares {
+    weight: f64,
+    mean: f64,
+    centred: f64,
+    residual: f64,
+}
+
+impl Squares {
+    fn merge(self, other: Self) -> Self {
+        let weight = self.weight + other.weight;
+        let (shift, share) = (other.mean - self.mean, other.weight / weight);
+        Self {
+            weight,
+            mean: self.mean + shift * share,
+            centred: self.centred + other.centred + self.weight * share * shift * shift,
+            residual: self.residual + other.residual,
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! One pass over a table, on all threads, into one digest.
+//!
+//! Each lane keeps a column for every level that it has met. Only at the end are the levels sorted,
+//! the baselines left out and the lanes merged, so a level may first appear in any row.
+
+use perpend::{Dense, Digest, Matrix, Threads};
+
+use super::dictionary::sort_levels;
+use super::frame::Dropped;
+use super::kinds::Kinds;
+use super::{Frame, Layout};
+use crate::csv::{Block, Header};
+use crate::design::{Design, Levels, Predictor};
+use crate::{IndexMap, IndexSet, Result, Table};
+
+pub struct Digested {
+    /// With its columns of text marked as categories.
+    pub design: Design,
+    pub levels: Levels,
+    /// The columns of the digest.
+    pub predictors: Vec<Predictor>,
+    pub digest: Digest,
+    pub rows_dropped: usize,
+    pub dropped_by_column: Vec<(String, usize)>,
+}
+
+pub fn digest(
+    mut table: Table,
+    mut design: Design,
+    weights: Option<&str>,
+    threads: Threads<'_>,
+) -> Result<Digested> {
+    let header = table.header();
+    let (frame, mut dropped) = prepare(&mut table, &mut design, weights, threads)?;
+    let lane = Lane { frame, layout: Layout::default(), digest: Digest::new(0, 1) };
+    let mut lanes = vec![lane; threads.count()];
+    table.deal(usize::MAX, &mut lanes, threads, |lane, block| {
+        lane.absorb(block, &design, threads.single())
+    })?;
+
+    lanes.iter().for_each(|lane| dropped.add(&lane.frame.dropped));
+    let named = |(position, count): (usize, _)| (header.names[position].clone(), count);
+    let dropped_by_column: Vec<_> = dropped.by_column.into_iter().map(named).collect();
+    lanes.retain(|lane| lane.digest.rows() > 0);
+    if lanes.is_empty() {
+        return Err(header.error(no_rows(&dropped_by_column, weights)));
+    }
+
+    let levels = levels(&lanes, &design, &header)?;
+    let predictors = design.predictors(&levels)?;
+    let mut parts = lanes.into_iter().map(|lane| lane.select(&design, &predictors));
+    let mut digest = parts.next().unwrap_or(Err(perpend::Error::NoRows))?;
+    for part in parts {
+        digest.merge(&part?, threads)?;
+    }
+    Ok(Digested {
+        design,
+        levels,
+        predictors,
+        digest,
+        rows_dropped: dropped.rows,
+        dropped_by_column,
+    })
+}
+
+/// Learns which columns are categories. While one has shown no value, no row is complete, so the
+/// blocks that pass are only checked and counted.
+fn prepare(
+    table: &mut Table,
+    design: &mut Design,
+    weights: Option<&str>,
+    threads: Threads<'_>,
+) -> Result<(Frame, Dropped)> {
+    let header = table.header();
+    let (mut kinds, mut dropped) = (Kinds::new(design), Dropped::default());
+    let frame = |design: &Design, kinds: &Kinds| {
+        let frame = Frame::new(&header, design, kinds.dictionaries.clone())?;
+        frame.with_response(&header, &design.response, weights)
+    };
+    while let Some(block) = table.next_block()? {
+        threads.check()?;
+        kinds.settle(&block, design)?;
+        if kinds.are_settled() {
+            table.put_back(block);
+            break;
+        }
+        let mut frame = frame(design, &kinds)?;
+        drop(frame.read(&block, 0)?);
+        dropped.add(&frame.dropped);
+    }
+    Ok((frame(design, &kinds)?, dropped))
+}
+
+#[derive(Clone)]
+struct Lane {
+    frame: Frame,
+    layout: Layout,
+    digest: Digest,
+}
+
+impl Lane {
+    fn absorb(&mut self, block: &Block, design: &Design, threads: Threads<'_>) -> Result<()> {
+        for batch in self.frame.read(block, self.layout.width(design))? {
+            let y = batch.evaluate(&design.response)?;
+            let x = self.layout.fill(design, &batch)?;
+            let known = self.digest.columns();
+            if x.columns() > known {
+                let grown: Vec<_> = (0..x.columns()).map(|j| (j < known).then_some(j)).collect();
+                self.digest = self.digest.select(&grown)?;
+            }
+            let rows = Dense::new(x, Matrix::column(&y))?;
+            let rows = batch.weights().map_or(Ok(rows), |weights| rows.weighted(weights))?;
+            self.digest.update(&rows, threads)?;
+        }
+        Ok(())
+    }
+
+    fn select(self, design: &Design, predictors: &[Predictor]) -> perpend::Result<Digest> {
+        let position = |predictor| self.layout.position(design, predictor, &self.frame);
+        self.digest.select(&predictors.iter().map(position).collect::<Vec<_>>())
+    }
+}
+
+/// The sorted levels of the rows that were used.
+fn levels(lanes: &[Lane], design: &Design, header: &Header) -> Result<Levels> {
+    let mut met: IndexMap<&str, IndexSet<&str>> = IndexMap::default();
+    for (category, level) in lanes.iter().flat_map(|lane| lane.layout.levels(design, &lane.frame)) {
+        met.entry(category).or_default().insert(level);
+    }
+    let rows = lanes.iter().map(|lane| lane.digest.rows()).sum();
+    let sorted = |(category, levels): (&str, IndexSet<&str>)| {
+        let dictionary = lanes[0].frame.dictionary(category);
+        dictionary.check_size(levels.len(), rows, category).map_err(|why| header.error(why))?;
+        let mut levels: Vec<_> = levels.into_iter().map(str::to_owned).collect();
+        sort_levels(&mut levels);
+        Ok((category.to_owned(), levels))
+    };
+    met.into_iter().map(sorted).collect()
+}
+
+fn no_rows(dropped_by_column: &[(String, usize)], weights: Option<&str>) -> String {
+    let cause = match (dropped_by_column.iter().max_by_key(|(_, count)| count), weights) {
+        (Some((name, count)), _) => format!(": `{name}` is missing in {count} of them"),
+        (None, Some(name)) => format!(" with a positive weight in `{name}`"),
+        (None, None) => " below the header".into(),
+    };
+    format!("there are no rows to fit{cause}")
+}

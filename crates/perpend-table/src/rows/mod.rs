@@ -1,0 +1,13 @@
+//! From blocks of cells to batches of the design matrix, and from those to a digest.
+
+mod column;
+mod dictionary;
+mod digest;
+mod frame;
+mod kinds;
+mod layout;
+
+pub use dictionary::Dictionary;
+pub use digest::{Digested, digest};
+pub use frame::{Batch, Frame};
+pub use layout::Layout;

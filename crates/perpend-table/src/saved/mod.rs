@@ -1,0 +1,97 @@
+//! Models as files.
+
+mod real;
+mod version1;
+
+use std::fs;
+use std::io::{self, BufReader, Write};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Error, Model, Result};
+
+const FORMAT: &str = "perpend-model";
+const VERSION: u64 = 1;
+
+/// What every version of the format starts with.
+#[derive(Serialize)]
+struct Envelope<T> {
+    format: &'static str,
+    version: u64,
+    #[serde(flatten)]
+    model: T,
+}
+
+impl Model {
+    /// The text of a model file.
+    pub fn to_json(&self) -> String {
+        let model = version1::Model::from(self);
+        let text =
+            serde_json::to_string_pretty(&Envelope { format: FORMAT, version: VERSION, model });
+        text.expect("plain structs always serialise") + "\n"
+    }
+
+    /// Reads the text of a model file of this or any earlier version.
+    pub fn from_json(text: &str) -> Result<Self> {
+        read(serde_json::from_str(text)).map_err(Error::Model)
+    }
+
+    /// Writes a model file. Whatever happens, `path` holds all of the old file or all of the new.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        write_atomically(path, &self.to_json()).map_err(Error::io(path))
+    }
+
+    /// Reads a model file of this or any earlier version.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let file = fs::File::open(path).map_err(Error::io(path))?;
+        match serde_json::from_reader(BufReader::new(file)) {
+            Err(error) if error.is_io() => Err(Error::io(path)(error.into())),
+            json => read(json).map_err(|problem| Error::File { path: path.to_owned(), problem }),
+        }
+    }
+}
+
+fn read(json: serde_json::Result<Value>) -> Result<Model, String> {
+    let json =
+        json.map_err(|error| format!("this is no Perpend model, or a damaged one: {error}"))?;
+    if json["format"] != FORMAT {
+        return Err("this is not a Perpend model; `perpend fit -o` writes one".into());
+    }
+    let model = match json["version"].as_u64() {
+        Some(1) => version1::Model::deserialize(json)
+            .map_err(|error| error.to_string())
+            .and_then(Model::try_from),
+        Some(version) if version > VERSION => {
+            return Err(format!(
+                "the model has format version {version}, from a newer Perpend; \
+                 this one reads up to version {VERSION}, so upgrade it"
+            ));
+        }
+        _ => Err("it has no valid version".into()),
+    };
+    model.map_err(|problem| format!("the model is damaged: {problem}"))
+}
+
+fn write_atomically(path: &Path, text: &str) -> io::Result<()> {
+    let existing = fs::metadata(path).ok();
+    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+        // A pipe or a device must be written to, not replaced.
+        return fs::write(path, text);
+    }
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let folder = path.parent().unwrap_or(&path);
+    // Created as any other file is: the default for a temporary one is private.
+    let mut draft =
+        tempfile::Builder::new().make_in(folder, |draft| fs::File::create_new(draft))?;
+    if let Some(existing) = existing {
+        draft.as_file().set_permissions(existing.permissions())?;
+    }
+    draft.as_file_mut().write_all(text.as_bytes())?;
+    draft.as_file().sync_all()?;
+    draft.persist(&path)?;
+    Ok(())
+}

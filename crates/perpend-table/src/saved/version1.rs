@@ -1,0 +1,250 @@
+//! Version 1 of the model file. Users store these, so the structs here never change in a way that
+//! an existing file would notice, whatever happens to the types that they mirror.
+
+use perpend::{Certificate, Status, Unknown};
+use serde::{Deserialize, Serialize};
+
+use super::real::Real;
+use crate::design::{self, Design};
+use crate::{IndexSet, grammar};
+
+#[derive(Serialize, Deserialize)]
+pub struct Model {
+    table: Option<Table>,
+    fit: Fit,
+    /// Each label with the columns that it holds; `null` is the intercept.
+    active: Vec<(String, Vec<Option<usize>>)>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Table {
+    formula: String,
+    weights: Option<String>,
+    l2: Real,
+    standardize: bool,
+    rows_dropped: usize,
+    dropped_by_column: Vec<(String, usize)>,
+    response: String,
+    terms: Vec<Vec<Variable>>,
+    levels: Vec<(String, Vec<String>)>,
+    names: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Variable {
+    Number(String),
+    Category(String),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Fit {
+    coef: Vec<Real>,
+    outcomes: Vec<Outcome>,
+    has_intercept: bool,
+    rows: usize,
+    status: String,
+    optimality: Real,
+    certificate: String,
+    violation: Real,
+    rank: Option<usize>,
+    dependent: Vec<usize>,
+    method: String,
+    iterations: usize,
+    /// Loss, gradient norm, violation, rate and time.
+    history: Vec<[Real; 5]>,
+    inference: Option<Inference>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Outcome {
+    intercept: Real,
+    objective: Real,
+    rss: Real,
+    r2: Real,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Inference {
+    degrees_of_freedom: usize,
+    intercept: Real,
+    coef: Vec<Real>,
+}
+
+impl From<&crate::Model> for Model {
+    fn from(model: &crate::Model) -> Self {
+        let column = |unknown: &Unknown| match *unknown {
+            Unknown::Intercept => None,
+            Unknown::Coefficient(column) => Some(column),
+        };
+        let active = |active: &crate::Active| {
+            (active.label.clone(), active.unknowns.iter().map(column).collect())
+        };
+        Self {
+            table: model.source.as_ref().map(|source| Table::new(source, model.names())),
+            fit: Fit::new(&model.fit),
+            active: model.active.iter().map(active).collect(),
+        }
+    }
+}
+
+impl TryFrom<Model> for crate::Model {
+    type Error = String;
+
+    fn try_from(saved: Model) -> Result<Self, String> {
+        let fit = saved.fit.restore()?;
+        let source = saved.table.map(|table| table.restore(&fit)).transpose()?;
+        let mut held = saved.active.iter().flat_map(|(_, columns)| columns).flatten();
+        require(held.all(|&column| column < fit.columns()), "a constraint holds no coefficient")?;
+        let unknown =
+            |column: Option<usize>| column.map_or(Unknown::Intercept, Unknown::Coefficient);
+        let active = saved.active.into_iter().map(|(label, columns)| crate::Active {
+            label,
+            unknowns: columns.into_iter().map(unknown).collect(),
+        });
+        Ok(Self { fit, source, active: active.collect() })
+    }
+}
+
+impl Table {
+    fn new(source: &crate::Source, names: Vec<String>) -> Self {
+        let variable = |variable: &design::Variable| match variable {
+            design::Variable::Number(expr) => Variable::Number(expr.source()),
+            design::Variable::Category(column) => Variable::Category(column.clone()),
+        };
+        Self {
+            formula: source.formula.clone(),
+            weights: source.weights.clone(),
+            l2: Real(source.l2),
+            standardize: source.standardize,
+            rows_dropped: source.rows_dropped,
+            dropped_by_column: source.dropped_by_column.clone(),
+            response: source.design.response.source(),
+            terms: source
+                .design
+                .terms
+                .iter()
+                .map(|term| term.iter().map(variable).collect())
+                .collect(),
+            levels: source.levels.clone().into_iter().collect(),
+            names,
+        }
+    }
+
+    fn restore(self, fit: &perpend::Fit) -> Result<crate::Source, String> {
+        let levels: design::Levels = self.levels.into_iter().collect();
+        let are_distinct = |all: &Vec<String>| IndexSet::from_iter(all).len() == all.len();
+        require(levels.values().all(are_distinct), "a category repeats a level")?;
+        let expr = |text: &str| grammar::arithmetic(text).map_err(|error| error.to_string());
+        let variable = |variable| match variable {
+            Variable::Number(text) => expr(&text).map(design::Variable::Number),
+            Variable::Category(column) => {
+                require(levels.contains_key(&column), "a category has no levels")
+                    .map(|()| design::Variable::Category(column))
+            }
+        };
+        let terms = self.terms.into_iter().map(|term| term.into_iter().map(variable).collect());
+        let terms = terms.collect::<Result<_, _>>()?;
+        let design =
+            Design { response: expr(&self.response)?, intercept: fit.has_intercept, terms };
+        let predictors = design.predictors(&levels).map_err(|error| error.to_string())?;
+        let names = predictors.iter().map(|predictor| &predictor.name);
+        require(names.eq(&self.names), "the terms do not match the names")?;
+        let shape = (fit.outcomes.len(), fit.columns());
+        require(shape == (1, predictors.len()), "the names do not match the coefficients")?;
+        Ok(crate::Source {
+            formula: self.formula,
+            weights: self.weights,
+            l2: self.l2.0,
+            standardize: self.standardize,
+            rows_dropped: self.rows_dropped,
+            dropped_by_column: self.dropped_by_column,
+            design,
+            levels,
+            predictors,
+        })
+    }
+}
+
+impl Fit {
+    fn new(fit: &perpend::Fit) -> Self {
+        let reals = |values: &[f64]| values.iter().copied().map(Real).collect();
+        let outcomes = fit.outcomes.iter().map(|outcome| Outcome {
+            intercept: Real(outcome.intercept),
+            objective: Real(outcome.objective),
+            rss: Real(outcome.rss),
+            r2: Real(outcome.r2),
+        });
+        let history = fit.history.iter().map(|step| {
+            [step.loss, step.gradient_norm, step.violation, step.rate, step.time].map(Real)
+        });
+        Self {
+            coef: reals(&fit.coef),
+            outcomes: outcomes.collect(),
+            has_intercept: fit.has_intercept,
+            rows: fit.rows,
+            status: fit.status.name().into(),
+            optimality: Real(fit.optimality),
+            certificate: fit.certificate.name().into(),
+            violation: Real(fit.violation),
+            rank: fit.rank,
+            dependent: fit.dependent.clone(),
+            method: fit.method.name().into(),
+            iterations: fit.iterations,
+            history: history.collect(),
+            inference: fit.inference.as_ref().map(|inference| Inference {
+                degrees_of_freedom: inference.degrees_of_freedom,
+                intercept: Real(inference.intercept),
+                coef: reals(&inference.coef),
+            }),
+        }
+    }
+
+    fn restore(self) -> Result<perpend::Fit, String> {
+        let columns = self.coef.len().checked_div(self.outcomes.len()).ok_or("it has no target")?;
+        let is_whole = columns * self.outcomes.len() == self.coef.len()
+            && self.dependent.iter().all(|&column| column < columns)
+            && self.inference.iter().all(|inference| inference.coef.len() == columns);
+        require(is_whole, "its lists differ in length")?;
+        let mut estimates = self.coef.iter().chain(self.outcomes.iter().map(|one| &one.intercept));
+        require(estimates.all(|real| real.0.is_finite()), "a coefficient is not finite")?;
+
+        let values = |reals: Vec<Real>| reals.into_iter().map(|real| real.0).collect();
+        let outcomes = self.outcomes.iter().map(|outcome| perpend::Outcome {
+            intercept: outcome.intercept.0,
+            objective: outcome.objective.0,
+            rss: outcome.rss.0,
+            r2: outcome.r2.0,
+        });
+        let history = self.history.iter().map(|step| {
+            let [loss, gradient_norm, violation, rate, time] = step.map(|real| real.0);
+            perpend::Progress { loss, gradient_norm, violation, rate, time }
+        });
+        let status = Status::ALL.into_iter().find(|status| status.name() == self.status);
+        let certificate = Certificate::ALL.into_iter().find(|kind| kind.name() == self.certificate);
+        Ok(perpend::Fit {
+            coef: values(self.coef),
+            outcomes: outcomes.collect(),
+            has_intercept: self.has_intercept,
+            rows: self.rows,
+            status: status.ok_or("its status is unknown")?,
+            optimality: self.optimality.0,
+            certificate: certificate.ok_or("its certificate is unknown")?,
+            violation: self.violation.0,
+            rank: self.rank,
+            dependent: self.dependent,
+            method: self.method.parse().map_err(|_| "its method is unknown")?,
+            iterations: self.iterations,
+            history: history.collect(),
+            inference: self.inference.map(|inference| perpend::Inference {
+                degrees_of_freedom: inference.degrees_of_freedom,
+                intercept: inference.intercept.0,
+                coef: values(inference.coef),
+            }),
+        })
+    }
+}
+
+fn require(holds: bool, problem: &str) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(problem.into()) }
+}

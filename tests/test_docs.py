@@ -1,0 +1,22 @@
+"""The Python examples of the manual run, each page from top to bottom."""
+
+import re
+import shutil
+
+import pytest
+
+from support import REPOSITORY
+
+PAGES = [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]
+EXAMPLES = {
+    page.name: blocks
+    for page in sorted(PAGES)
+    if (blocks := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
+}
+
+
+@pytest.mark.parametrize("page", EXAMPLES)
+def test_examples_run(page, tmp_path, monkeypatch):
+    shutil.copytree(REPOSITORY / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    exec(compile("\n".join(EXAMPLES[page]), page, "exec"), {})
