@@ -1,11 +1,11 @@
 //! Shuffles across 256-bit vectors, which portable code cannot express.
 
 use std::any::TypeId;
-use std::arch::x86_64::{__m256, __m256d};
+use std::arch::x86_64::__m256d;
 
-use bytemuck::cast;
+use bytemuck::{Pod, cast, cast_slice};
 use pulp::Simd;
-use pulp::x86::V3;
+use pulp::x86::{V3, V4};
 
 use super::lanes::Real;
 
@@ -14,11 +14,12 @@ use super::lanes::Real;
 pub(super) struct Avx(V3);
 
 impl Avx {
-    /// `Some` if `simd` is AVX2 itself. Decided at compile time.
+    /// `Some` if `simd` is AVX2 or AVX-512. Decided at compile time.
     #[inline(always)]
     pub fn behind<S: Simd>(_simd: S) -> Option<Self> {
-        // SAFETY: the caller holds a `V3`, which exists only where its features do.
-        (TypeId::of::<S>() == TypeId::of::<V3>()).then(|| Self(unsafe { V3::new_unchecked() }))
+        let has_avx2 = [TypeId::of::<V3>(), TypeId::of::<V4>()].contains(&TypeId::of::<S>());
+        // SAFETY: the caller holds a `V3` or a `V4`, which exist only where AVX2 does.
+        has_avx2.then(|| Self(unsafe { V3::new_unchecked() }))
     }
 
     #[inline(always)]
@@ -81,17 +82,34 @@ impl Avx {
         cast(simd.mul_f64x4(simd.mul_f64x4(shifted, cast(factors)), simd.splat_f64x4(scale)))
     }
 
+    /// The sum of the lanes of each vector, which has 256 or 512 bits.
     #[inline(always)]
-    pub fn totals_f64(self, [a, b, c, d]: [__m256d; 4]) -> [f64; 4] {
+    pub fn totals_f64<V: Pod>(self, vectors: [V; 4]) -> [f64; 4] {
         let avx = self.0.avx;
+        let mut folded = [avx._mm256_setzero_pd(); 4];
+        for (folded, vector) in folded.iter_mut().zip(&vectors) {
+            *folded = match *cast_slice::<V, [f64; 4]>(std::slice::from_ref(vector)) {
+                [a, b] => avx._mm256_add_pd(cast(a), cast(b)),
+                _ => cast(*vector),
+            };
+        }
+        let [a, b, c, d] = folded;
         let (ab, cd) = (avx._mm256_hadd_pd(a, b), avx._mm256_hadd_pd(c, d));
         let crossed = avx._mm256_permute2f128_pd::<0x21>(ab, cd);
         cast(avx._mm256_add_pd(avx._mm256_blend_pd::<0b1100>(ab, cd), crossed))
     }
 
     #[inline(always)]
-    pub fn totals_f32(self, [a, b, c, d]: [__m256; 4]) -> [f64; 4] {
+    pub fn totals_f32<V: Pod>(self, vectors: [V; 4]) -> [f64; 4] {
         let avx = self.0.avx;
+        let mut folded = [avx._mm256_setzero_ps(); 4];
+        for (folded, vector) in folded.iter_mut().zip(&vectors) {
+            *folded = match *cast_slice::<V, [f32; 8]>(std::slice::from_ref(vector)) {
+                [a, b] => avx._mm256_add_ps(cast(a), cast(b)),
+                _ => cast(*vector),
+            };
+        }
+        let [a, b, c, d] = folded;
         let halves = avx._mm256_hadd_ps(avx._mm256_hadd_ps(a, b), avx._mm256_hadd_ps(c, d));
         let [low, high] = cast::<_, [_; 2]>(halves);
         cast(avx._mm256_cvtps_pd(self.0.sse._mm_add_ps(low, high)))

@@ -8,12 +8,9 @@ use pulp::{Arch, Simd, WithSimd};
 
 use super::Dense;
 use super::block::{Block, Frame, blocks};
-use super::lanes::Real;
+use super::lanes::{Real, vector_bytes};
 use super::prefetch::{Prefetch, prefetch};
 use crate::{Result, Threads};
-
-/// The bytes of one column of a block.
-const COLUMN_BYTES: usize = 2048;
 
 /// A tile's 3 × 4 sums and four operands fill the sixteen vector registers.
 const TALL: usize = 3;
@@ -33,7 +30,7 @@ impl Gram {
     pub fn of<T: Real>(data: &Dense<'_>, frames: &[Frame], threads: Threads<'_>) -> Result<Self> {
         let size = data.width() + 1;
         let parts = threads.map(split_rows(data, threads), |rows| {
-            let mut block = Block::<T>::new(rows.len().min(block_rows::<T>()), size + WIDE - 1);
+            let mut block = Block::<T>::new(rows.len().min(block_rows::<T>(size)), size + WIDE - 1);
             Self::of_rows(data, rows, frames, &mut block, threads)
         });
         let total = parts.into_iter().reduce(|total, part| Ok(total?.plus(&part?)));
@@ -47,16 +44,17 @@ impl Gram {
         block: &mut Block<T>,
         threads: Threads<'_>,
     ) -> Result<Self> {
+        let (size, weight_scale) = (data.width() + 1, data.weight_scale());
+        let block_rows = block_rows::<T>(size);
         // Summing by halves keeps the rounding error from growing with the number of blocks.
-        if T::PRECISION == super::Precision::Double && rows.len() > 64 * block_rows::<T>() {
-            let middle = rows.start + (rows.len() / 2).next_multiple_of(block_rows::<T>());
+        if T::PRECISION == super::Precision::Double && rows.len() > 64 * block_rows {
+            let middle = rows.start + (rows.len() / 2).next_multiple_of(block_rows);
             let first = Self::of_rows(data, rows.start..middle, frames, block, threads)?;
             return Ok(first.plus(&Self::of_rows(data, middle..rows.end, frames, block, threads)?));
         }
-        let (size, weight_scale) = (data.width() + 1, data.weight_scale());
         let stride = size.next_multiple_of(WIDE);
         let mut gram = Self { sums: vec![0.0; stride * size.next_multiple_of(TALL)], stride };
-        for (rows, next) in blocks(rows, block_rows::<T>()) {
+        for (rows, next) in blocks(rows, block_rows) {
             block.load(data, rows, frames, |weight| (weight * weight_scale).sqrt());
             let mut ahead = Prefetch::new(data.x, next, size * size / (2 * TALL * WIDE));
             for band in bands(size) {
@@ -76,8 +74,11 @@ impl Gram {
     }
 }
 
-const fn block_rows<T>() -> usize {
-    COLUMN_BYTES / size_of::<T>()
+/// Long columns spread the cost of adding up lanes. A narrow block does better to stay in the
+/// first-level cache.
+fn block_rows<T>(columns: usize) -> usize {
+    let column_bytes = if columns < 32 { 2048 } else { 64 * vector_bytes().max(32) };
+    column_bytes / size_of::<T>()
 }
 
 /// A range of rows for each thread. Each needs sums of its own, so memory limits their number.

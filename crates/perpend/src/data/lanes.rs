@@ -1,10 +1,23 @@
 //! The few vector operations that kernels need, for either float type.
 
 use bytemuck::Pod;
-use pulp::Simd;
+use pulp::{Arch, Simd, WithSimd};
 use qd::Quad;
 
 use super::{Element, Precision};
+
+/// The size of this processor's widest vectors.
+pub(super) fn vector_bytes() -> usize {
+    struct Ask;
+    impl WithSimd for Ask {
+        type Output = usize;
+
+        fn with_simd<S: Simd>(self, _: S) -> usize {
+            size_of::<S::f64s>()
+        }
+    }
+    Arch::new().dispatch(Ask)
+}
 
 /// A type in which products are summed.
 pub(super) trait Real: Element + Pod + Send + Sync {
@@ -45,7 +58,7 @@ impl Real for f32 {
     fn totals<S: Simd>(simd: S, [a, b, c, d]: [S::f32s; 4]) -> [f64; 4] {
         #[cfg(target_arch = "x86_64")]
         if let Some(avx) = super::avx::Avx::behind(simd) {
-            return avx.totals_f32(bytemuck::cast([a, b, c, d]));
+            return avx.totals_f32([a, b, c, d]);
         }
         let (a, b) = (simd.reduce_sum_f32s(a), simd.reduce_sum_f32s(b));
         [a, b, simd.reduce_sum_f32s(c), simd.reduce_sum_f32s(d)].map(f64::from)
@@ -71,7 +84,7 @@ impl Real for f64 {
     fn totals<S: Simd>(simd: S, [a, b, c, d]: [S::f64s; 4]) -> [f64; 4] {
         #[cfg(target_arch = "x86_64")]
         if let Some(avx) = super::avx::Avx::behind(simd) {
-            return avx.totals_f64(bytemuck::cast([a, b, c, d]));
+            return avx.totals_f64([a, b, c, d]);
         }
         let (a, b) = (simd.reduce_sum_f64s(a), simd.reduce_sum_f64s(b));
         [a, b, simd.reduce_sum_f64s(c), simd.reduce_sum_f64s(d)]

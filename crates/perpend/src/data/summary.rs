@@ -113,7 +113,7 @@ impl Summary {
     }
 
     /// The residual is a combination c of the columns, less the intercept. Its covariance with
-    /// them is C c, and its variance is cᵀ C c.
+    /// them is C c, and its variance is cᵀ C c, or zero if that is only the rounding of C.
     pub fn residuals(&self, point: Point<'_>) -> Residuals {
         let (columns, target) = (point.coef.len(), point.coef.len() + point.target);
         let (unit, conversions) = (point.unit[target], self.conversions(point.unit));
@@ -131,7 +131,9 @@ impl Summary {
         let covariances: Vec<_> = (0..columns).map(covariance_with).collect();
         let variance =
             combine(&|j| covariances.get(j).copied().unwrap_or_else(|| covariance_with(j)));
-        let variance = if variance.0 < 0.0 { Quad::ZERO } else { variance };
+        let spread = |&(j, factor): &(usize, Quad)| factor.0.abs() * self.entry(j, j).0.sqrt();
+        let rounding = (2.0 * f64::EPSILON * terms.iter().map(spread).sum::<f64>()).powi(2);
+        let variance = if variance.0 < rounding { Quad::ZERO } else { variance };
         let correlation = (0..columns)
             .map(|j| scaled(covariances[j].add_accurate(mean * self.mean[j]), conversions[j]));
         Residuals {

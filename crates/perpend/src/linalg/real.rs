@@ -67,27 +67,33 @@ impl Real for f64 {
         self.sqrt()
     }
 
-    #[inline]
+    #[inline(always)]
     fn dot(a: &[Self], b: &[Self]) -> Self {
         let shared = a.len().min(b.len());
         if shared < SHORT {
             return a.iter().zip(b).fold(0.0, |sum, (a, b)| sum + a * b);
         }
-        Arch::new().dispatch(Dot(&a[..shared], &b[..shared]))
+        dispatch(Dot(&a[..shared], &b[..shared]))
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_scaled(sum: &mut [Self], factor: Self, v: &[Self]) {
         let shared = sum.len().min(v.len());
         if shared < SHORT {
             return sum.iter_mut().zip(v).for_each(|(sum, v)| *sum += factor * v);
         }
-        Arch::new().dispatch(AddScaled(&mut sum[..shared], factor, &v[..shared]))
+        dispatch(AddScaled(&mut sum[..shared], factor, &v[..shared]))
     }
 
     fn as_doubles(values: &mut [Self]) -> Option<&mut [f64]> {
         Some(values)
     }
+}
+
+/// Out of line, so that the loops for short vectors can be inlined everywhere.
+#[inline(never)]
+fn dispatch<K: WithSimd>(kernel: K) -> K::Output {
+    Arch::new().dispatch(kernel)
 }
 
 struct Dot<'a>(&'a [f64], &'a [f64]);

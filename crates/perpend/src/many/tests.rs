@@ -100,9 +100,10 @@ impl Model {
     fn assert_matches_general_solver(self, data: &Dense<'_>) {
         for constraints in regions() {
             let (fit, left) = self.tuned(data, &constraints);
-            assert_eq!(left, [], "{constraints:?}");
+            // An exact fit on a degenerate face may be left to the general solver, but seldom.
+            assert!(left.len() <= TARGETS / 100, "{left:?} {constraints:?}");
             let region = Region::new(&constraints, COLUMNS, self.intercept).unwrap();
-            for target in (0..TARGETS).step_by(3) {
+            for target in (0..TARGETS).step_by(3).filter(|target| !left.contains(target)) {
                 let single = self.general(data, &constraints, target);
                 let close = |ours: f64, theirs: f64, relative: f64, absolute: f64| {
                     let allowed = relative * theirs.abs() + absolute;

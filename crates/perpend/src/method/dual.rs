@@ -34,8 +34,16 @@ impl<'a, T: Real> RowDecomposition<'a, T> {
         if !T::IS_EXTENDED && !is_clear {
             return Ok(None);
         }
-        let unreachable =
-            NullSpace::new(factor.null_vectors(&kernel, rows), |_| T::from(1.0), threads)?;
+        // Under an uneven ridge, K can lose the columns that are penalised most in its rounding.
+        let is_unreachable = |v: &Vec<T>| {
+            let reach = |j| T::dot(columns.column(j), v).to_f64().abs();
+            !design.has_ridge()
+                || (0..design.size())
+                    .all(|j| reach(j) <= 1e-13 * design.axes[j].magnitude * length(v))
+        };
+        let mut directions = factor.null_vectors(&kernel, rows);
+        directions.retain(is_unreachable);
+        let unreachable = NullSpace::new(directions, |_| T::from(1.0), threads)?;
         Ok(Some(Self { columns, compliance: kernel.compliance, factor, unreachable }))
     }
 

@@ -10,7 +10,7 @@ pub use accelerated::Accelerated;
 pub use active_set::ActiveSet;
 pub use direct::{Decomposition, Direct};
 pub use dual::{Dual, RowDecomposition};
-pub use start::vertex;
+pub use start::{nearest_zero, vertex};
 
 use crate::driver::State;
 use crate::linalg::Real;

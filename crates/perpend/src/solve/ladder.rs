@@ -8,6 +8,9 @@ use crate::model::Design;
 use crate::problem::Task;
 use crate::{Data, Dense, Inference, Method, Result};
 
+/// With so few columns, a hard wide problem is solved as a tall one. That copes with any ridge.
+const FEW_COLUMNS: usize = 200;
+
 pub struct Ladder<'a> {
     task: &'a Task<'a>,
     /// The most precise moments read so far.
@@ -47,7 +50,8 @@ impl<'a> Ladder<'a> {
 
     fn design<T: Real>(&mut self, centred: bool, precision: Precision) -> Result<Design<T>> {
         let Task { data, shape, threads, .. } = *self.task;
-        if let Some(rows) = data.in_memory().filter(|_| shape.columns > shape.rows) {
+        let few = if T::IS_EXTENDED { FEW_COLUMNS } else { 0 };
+        if let Some(rows) = data.in_memory().filter(|_| shape.columns > shape.rows.max(few)) {
             return Design::from_rows(self.task, centred, &rows);
         }
         let moments = match self.moments.take().filter(|moments| moments.precision >= precision) {

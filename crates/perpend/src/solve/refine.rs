@@ -7,7 +7,7 @@ use crate::certificate::{self, Proof};
 use crate::driver::Run;
 use crate::linalg::{Real, length};
 use crate::method::{
-    Accelerated, ActiveSet, Decomposition, Direct, Dual, Position, RowDecomposition, vertex,
+    Accelerated, ActiveSet, Decomposition, Direct, Dual, Position, RowDecomposition, nearest_zero, vertex,
 };
 use crate::model::{Design, Face, Quadratic};
 use crate::problem::Task;
@@ -87,15 +87,18 @@ pub fn active_set<T: Real>(task: &Task<'_>, design: &Design<T>, job: &mut Job) -
     let warm = job.warm_start(task).map(|coef| model.offset_of(&coef));
     // Without a ridge a wide optimum is sparse, and gradient steps would only smear it out.
     let is_sparse = design.wide().is_some() && !design.has_ridge();
-    let is_cold = warm.is_none();
-    let mut at = Position::new(&model, warm.unwrap_or_else(|| vertex(&model)));
-    if is_cold && !is_sparse && design.size() >= FEWEST_COLUMNS_TO_GUESS {
+    let guesses = warm.is_none() && !is_sparse && design.size() >= FEWEST_COLUMNS_TO_GUESS;
+    let cold = || if guesses { nearest_zero(&model) } else { vertex(&model) };
+    let mut at = Position::new(&model, warm.unwrap_or_else(cold));
+    if guesses {
         job.run.drive(&mut Accelerated::new(&model, &mut at), task.threads)?;
     }
 
+    // Of columns that depend on each other the first is freed, and the rest had best stay at zero.
     let is_inside = |&j: &usize| model.room(j, &at.offset) == (true, true);
-    let is_moved = |&j: &usize| !is_sparse || at.offset[j] != T::ZERO;
-    let inside: Vec<usize> = (0..design.size()).filter(is_inside).filter(is_moved).collect();
+    let (mut inside, at_zero): (Vec<usize>, Vec<usize>) =
+        (0..design.size()).filter(is_inside).partition(|&j| at.offset[j] != T::ZERO);
+    inside.extend(at_zero.into_iter().filter(|_| !is_sparse));
     let mut face = Face::new(design, task.threads);
     face.release(&inside, inside.len())?;
     refine(model, at, face, job, |model, at, face, run| {
