@@ -1,6 +1,6 @@
 """Certified least squares under constraints.
 
-`solve` takes arrays, and `fit` takes a formula and a CSV file. Both return a `Fit`.
+`solve` takes arrays, and `fit` takes a formula and a table. Both return a `Fit`.
 """
 
 from collections.abc import Iterable

@@ -1,6 +1,6 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
-from typing import Any, Literal, TypeAlias, final, overload
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, Unpack, final, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +12,22 @@ _Array: TypeAlias = NDArray[np.float64]
 _Method: TypeAlias = Literal["auto", "direct", "active-set"]
 # A float, or an array where y has an axis of targets. `Any` spares callers a check of which.
 _PerTarget: TypeAlias = float | Any
+
+class _Arrow(Protocol):
+    def __arrow_c_stream__(self) -> object: ...
+
+class _Lazy(Protocol):
+    def collect_batches(self) -> object: ...
+
+_Table: TypeAlias = _Path | Sequence[_Path] | Mapping[str, ArrayLike] | _Arrow | _Lazy
+
+class _Reading(TypedDict, total=False):
+    missing: str | float | Iterable[str | float] | None
+    separator: str | None
+    decimal: Literal[".", ","] | None
+    header_row: int | None
+    no_header: bool
+    sheet: str | int | None
 
 VERSION: str
 
@@ -59,9 +75,9 @@ class Fit:
     def rows(self) -> int: ...
     @property
     def rows_dropped(self) -> int: ...
-    def predict(self, X: ArrayLike | _Path) -> _Array: ...
+    def predict(self, X: ArrayLike | _Table, **reading: Unpack[_Reading]) -> _Array: ...
     @overload
-    def score(self, X: _Path) -> float: ...
+    def score(self, X: _Table, **reading: Unpack[_Reading]) -> float: ...
     @overload
     def score(
         self, X: ArrayLike, y: ArrayLike, *, weights: ArrayLike | None = None
@@ -96,7 +112,7 @@ def solve(
 ) -> Fit: ...
 def fit(
     formula: str,
-    data: _Path,
+    data: _Table,
     *,
     weights: str | None = None,
     l1: float = 0.0,
@@ -113,6 +129,7 @@ def fit(
     seed: int = 0,
     threads: int | None = None,
     device: Literal["cpu"] = "cpu",
+    **reading: Unpack[_Reading],
 ) -> Fit: ...
 def load(path: _Path) -> Fit: ...
 def unpickle(model: str, has_target_axis: bool) -> Fit: ...

@@ -7,7 +7,8 @@ use perpend::Settings;
 use perpend_table::Regression;
 
 use crate::failure::Failure;
-use crate::{flags, input};
+use crate::flags;
+use crate::input::Input;
 
 pub fn run(flags: &flags::Fit) -> Result<(), Failure> {
     let regression = regression(flags)?;
@@ -19,9 +20,9 @@ pub fn run(flags: &flags::Fit) -> Result<(), Failure> {
         ..Settings::default()
     };
     if let Some(output) = &flags.output {
-        check_output(output, &flags.file)?;
+        check_output(output, &flags.input)?;
     }
-    let model = regression.fit(input::open_with_progress(&flags.file)?, &settings)?;
+    let model = regression.fit(flags.input.open_with_progress()?, &settings)?;
 
     // The model is saved even if nobody reads the table, and printed even if it cannot be saved.
     let saved = flags.output.iter().try_for_each(|output| model.save(output));
@@ -55,14 +56,13 @@ fn regression(flags: &flags::Fit) -> perpend_table::Result<Regression> {
 }
 
 /// Catches before the read what would otherwise waste it, or destroy the data.
-fn check_output(output: &Path, data: &Path) -> Result<(), Failure> {
+fn check_output(output: &Path, data: &Input) -> Result<(), Failure> {
     let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty());
-    let both_are_files = output.is_file() && data.is_file();
     let problem = if output.is_dir() {
         "it is a folder"
     } else if folder.is_some_and(|folder| !folder.is_dir()) {
         "its folder does not exist"
-    } else if both_are_files && same_file::is_same_file(output, data).unwrap_or(false) {
+    } else if data.reads(output) {
         "it is the data file"
     } else {
         return Ok(());

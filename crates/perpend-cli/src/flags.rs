@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser};
 use perpend::{Limits, Method, Threads};
 
+use crate::input::Input;
+
 /// Certified least squares under constraints
 #[derive(Parser)]
 #[command(name = "perpend", bin_name = "perpend", version)]
@@ -27,8 +29,8 @@ pub struct Fit {
     /// The model, such as "price ~ . - id" or "log(y) ~ a*b + C(zip) + powers(x, 3)"
     pub formula: String,
 
-    /// A CSV file with a header row
-    pub file: PathBuf,
+    #[command(flatten)]
+    pub input: Input,
 
     /// A constraint, such as "area >= 0", "0 <= media_* <= 2" or "sum(*) == 1"; may be repeated
     #[arg(short, long = "constraint", alias = "constraints", value_name = "TEXT")]
@@ -92,8 +94,13 @@ pub struct Predict {
     /// A model saved by `perpend fit -o`
     pub model: PathBuf,
 
-    /// A CSV file with the model's predictors, in any order
-    pub file: PathBuf,
+    #[command(flatten)]
+    pub input: Input,
+
+    /// Write the input's columns before the prediction: all, or those in --keep=id,name
+    #[arg(long, value_name = "COLUMNS", num_args = 0.., require_equals = true)]
+    #[arg(value_delimiter = ',')]
+    pub keep: Option<Vec<String>>,
 
     #[command(flatten)]
     pub machine: Machine,

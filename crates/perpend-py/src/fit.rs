@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use numpy::PyArray1;
 use perpend::{Constraint, Outcome, Progress, Significance, Threads, Unknown};
-use perpend_table::{Model, Table};
+use perpend_table::Model;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
 
@@ -13,6 +13,7 @@ use crate::array::{Array, Rows};
 use crate::error::{bad_input, exception};
 use crate::interrupt::interruptible;
 use crate::output::Targets;
+use crate::source::Source;
 
 /// The constraints of an array fit, each with the label that marks it in a summary.
 #[derive(Default)]
@@ -233,14 +234,20 @@ impl Fit {
         self.model.source.as_ref().map_or(0, |source| source.rows_dropped)
     }
 
-    /// X b + b0. For a fit of a formula, X may be the path of a table, and a row with a missing
-    /// value gives NaN.
+    /// X b + b0. For a fit of a formula, X may be a table as `fit` reads it, and a row with a
+    /// missing value gives NaN.
+    #[pyo3(signature = (X, **reading))]
     #[expect(non_snake_case, reason = "this is the Python signature")]
-    fn predict<'py>(&self, X: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    fn predict<'py>(
+        &self,
+        X: &Bound<'py, PyAny>,
+        reading: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
         let py = X.py();
-        let predictions = if let Ok(path) = X.extract::<PathBuf>() {
+        let source = Source::of_table(X, self.model.source.is_some(), reading)?;
+        let predictions = if let Some(source) = source {
             interruptible(py, Threads::default(), |threads| {
-                self.model.predict(Table::open(path)?, threads)
+                self.model.predict(source.open()?, threads)
             })?
         } else {
             let array = Array::new("X", X)?;
@@ -250,26 +257,28 @@ impl Fit {
         self.targets.array(py, predictions)
     }
 
-    /// R² on other rows: the arrays X and y or, for a fit of a formula, the path of a table.
-    #[pyo3(signature = (X, y=None, *, weights=None))]
+    /// R² on other rows: the arrays X and y or, for a fit of a formula, a table.
+    #[pyo3(signature = (X, y=None, *, weights=None, **reading))]
     #[expect(non_snake_case, reason = "this is the Python signature")]
     fn score<'py>(
         &self,
         X: &Bound<'py, PyAny>,
         y: Option<&Bound<'py, PyAny>>,
         weights: Option<&Bound<'py, PyAny>>,
+        reading: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = X.py();
-        let scores = match (X.extract::<PathBuf>(), y, weights) {
-            (Ok(path), None, None) => vec![interruptible(py, Threads::default(), |threads| {
-                self.model.score(Table::open(path)?, threads)
+        let source = Source::of_table(X, self.model.source.is_some(), reading)?;
+        let scores = match (source, y, weights) {
+            (Some(source), None, None) => vec![interruptible(py, Threads::default(), |threads| {
+                self.model.score(source.open()?, threads)
             })?],
-            (Err(_), Some(y), _) => {
+            (None, Some(y), _) => {
                 let rows = Rows::new(X, y, weights)?;
                 let data = rows.dense()?;
                 py.detach(|| self.model.fit.score(&data)).map_err(exception)?
             }
-            _ => return Err(bad_input("score takes the arrays X and y, or a path alone")),
+            _ => return Err(bad_input("score takes the arrays X and y, or a table alone")),
         };
         Ok(self.targets.figure(py, |target| scores[target]))
     }

@@ -4,12 +4,14 @@
 //! and builds no attribute before it is asked for.
 
 mod array;
+mod columns;
 mod error;
 mod fit;
 mod interrupt;
 mod options;
 mod output;
 mod solve;
+mod source;
 mod table;
 
 #[pyo3::pymodule]

@@ -2,24 +2,28 @@
 
 use std::path::PathBuf;
 
-use perpend_table::{Model, Regression, Table};
+use perpend_table::{Model, Regression};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
-use crate::error::{bad_input, exception, warn_if_unsolved};
+use crate::error::{exception, warn_if_unsolved};
 use crate::fit::Fit;
 use crate::interrupt::interruptible;
 use crate::options::{Run, constraint_texts, limits, refuse_if};
+use crate::source::Source;
 
-/// Fits a formula, such as "price ~ . - id", to the CSV file at the path `data`.
+/// Fits a formula, such as "price ~ . - id", to a table: paths, or a pandas, Polars or Arrow table.
 ///
 /// `constraints` are texts about the coefficients' names, such as "area >= 0", and `weights` names
 /// a column. Rows with a missing value in a column that is used are dropped and counted. The other
 /// options, the exceptions and the warning are those of `solve`, but `standardize` is on.
+/// `reading` takes `missing`, `separator`, `decimal`, `header_row`, `no_header` and `sheet`.
 #[pyfunction]
 #[pyo3(signature = (
     formula, data, *, weights=None, l1=0.0, l2=0.0, standardize=true,
     lower=None, upper=None, sum_to=None, constraints=Vec::new(),
     method="auto", tol=None, max_iter=None, start=None, seed=0, threads=None, device="cpu",
+    **reading,
 ))]
 #[expect(clippy::too_many_arguments, reason = "this is the Python signature")]
 pub fn fit(
@@ -40,11 +44,12 @@ pub fn fit(
     seed: u64,
     threads: Option<i64>,
     device: &str,
+    reading: Option<&Bound<'_, PyDict>>,
 ) -> PyResult<Fit> {
     let _ = seed; // No method draws random numbers.
     refuse_if(l1 != 0.0, "an l1 penalty")?;
     let run = Run::new(method, tol, max_iter, start, threads, device)?;
-    let path = table_path(data)?;
+    let source = Source::new(data, reading)?;
 
     let mut regression = Regression::new(formula).map_err(exception)?;
     regression = regression.l2(l2).standardize(standardize);
@@ -65,7 +70,7 @@ pub fn fit(
     }
 
     let model = interruptible(data.py(), run.threads(), |threads| {
-        regression.fit(Table::open(path)?, &run.settings(threads))
+        regression.fit(source.open()?, &run.settings(threads))
     })?;
     warn_if_unsolved(data.py(), &model.fit)?;
     Ok(model.into())
@@ -75,11 +80,4 @@ pub fn fit(
 #[pyfunction]
 pub fn load(py: Python<'_>, path: PathBuf) -> PyResult<Fit> {
     py.detach(|| Model::load(path)).map(Fit::from).map_err(exception)
-}
-
-fn table_path(data: &Bound<'_, PyAny>) -> PyResult<PathBuf> {
-    data.extract().or_else(|_| {
-        let kind = data.get_type().name()?;
-        Err(bad_input(format!("data must be the path of a CSV file, but its type is {kind}")))
-    })
 }

@@ -1,14 +1,14 @@
 //! Everything that can be wrong with a table, a formula, a constraint or a saved model.
 
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use thiserror::Error;
 
 /// The result of anything that reads what a user wrote.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a job was refused. Lines count from one.
+/// Why a job was refused.
 #[derive(Debug, Error)]
 pub enum Error {
     /// The solver refused the problem, or was interrupted.
@@ -23,13 +23,17 @@ pub enum Error {
     #[error("{}: {problem}", path.display())]
     File { path: PathBuf, problem: String },
 
-    /// A line is no row of the table.
-    #[error("{}, line {line}: {problem}", path.display())]
-    Line { path: PathBuf, line: usize, problem: String },
+    /// A row does not belong in the table.
+    #[error("{}, {place}: {problem}", path.display())]
+    Row { path: PathBuf, place: Place, problem: String },
 
     /// A cell cannot be used.
-    #[error("{}, line {line}, column `{column}`: {problem}", path.display())]
-    Cell { path: PathBuf, line: usize, column: String, problem: String },
+    #[error("{}, {place}, column `{}`: {problem}", path.display(), abridge(column))]
+    Cell { path: PathBuf, place: Place, column: String, problem: String },
+
+    /// What was said about how to read a table makes no sense.
+    #[error("{0}")]
+    Reading(String),
 
     /// A formula cannot be read, or makes no model.
     #[error("in the formula, {0}")]
@@ -49,6 +53,38 @@ impl Error {
     pub fn io(path: &Path) -> impl Fn(io::Error) -> Self {
         |source| Self::Io { path: path.to_owned(), source }
     }
+
+    /// For `map_err` on a read, which fails in the system or else in unpacking the bytes.
+    pub(crate) fn reading(path: &Path) -> impl Fn(io::Error) -> Self {
+        |error| match error.raw_os_error() {
+            Some(_) => Self::io(path)(error),
+            None => Self::damaged(path, error),
+        }
+    }
+
+    pub(crate) fn damaged(path: &Path, cause: impl fmt::Display) -> Self {
+        Self::file(path, format!("the file is damaged or cut short ({cause})"))
+    }
+
+    pub(crate) fn file(path: &Path, problem: impl Into<String>) -> Self {
+        Self::File { path: path.to_owned(), problem: problem.into() }
+    }
+}
+
+/// Where in its file a row is, counted from one.
+#[derive(Clone, Copy, Debug, Error, PartialEq)]
+pub enum Place {
+    /// In text.
+    #[error("line {0}")]
+    Line(usize),
+    /// In a sheet, a Parquet file or an Arrow table.
+    #[error("row {0}")]
+    Row(usize),
+}
+
+/// An option as Rust and Python name it, and as the command line does.
+pub(crate) fn option(name: &str) -> String {
+    format!("{name} (--{})", name.replace('_', "-"))
 }
 
 /// `text`, cut to a length that suits a message and kept on one line.

@@ -1,9 +1,11 @@
 //! A parsed formula, and its expansion into terms against a table's header.
 
-use crate::csv::Header;
+use perpend::Threads;
+
 use crate::design::{Design, Variable};
 use crate::expr::Expr;
-use crate::{Error, IndexMap, Result};
+use crate::table::header::{Header, MOST_COLUMNS, fold};
+use crate::{Error, IndexMap, IndexSet, Result, Table};
 
 /// How many terms one interaction or crossing may expand to.
 const MOST_TERMS: usize = 100_000;
@@ -32,54 +34,76 @@ type TermSet = IndexMap<Vec<usize>, Vec<usize>>;
 
 impl Formula {
     /// The terms, those of fewer variables first. Every bare column counts as a number for now.
-    pub fn expand(&self, header: &Header, weights: Option<&str>) -> Result<Design> {
-        let mut reserved = self.response.columns();
-        reserved.extend(weights);
-        for name in &reserved {
-            header.find(name)?;
+    /// From here on, `table` offers only the columns that they, the response and the weights use.
+    pub fn expand(
+        &self,
+        table: &mut Table,
+        weights: Option<&str>,
+        threads: Threads<'_>,
+    ) -> Result<Design> {
+        let header = table.header();
+        let reserved: Vec<_> = self.response.columns().into_iter().chain(weights).collect();
+        let mut expansion = Expansion::new(&header, &reserved)?;
+        let design = expansion.design(self)?;
+        let mut used = header.find_all(design.variables().flat_map(Variable::columns))?;
+        table.select([used.clone(), header.find_all(reserved)?].concat())?;
+
+        // A column with no values is no part of `.`, unless that would leave `.` with nothing.
+        used.retain(|&position| !expansion.named.contains(&*header.names[position]));
+        let empty = table.empty_columns(used.clone(), threads)?;
+        if empty.is_empty() || empty.len() == used.len() {
+            return Ok(design);
         }
-        let mut expansion = Expansion { header, reserved, variables: IndexMap::default() };
-        let mut terms: Vec<_> = expansion.expand(&self.terms)?.into_values().collect();
-        terms.sort_by_key(Vec::len);
-        if terms.is_empty() && !self.intercept {
-            return Err(Error::Formula("there is no term and no intercept to fit".into()));
-        }
-        let response = expansion.variables.get_index_of(&self.response.source());
-        if response.is_some_and(|response| terms.contains(&vec![response])) {
-            let name = self.response.name();
-            return Err(Error::Formula(format!("the response `{name}` is also a predictor")));
-        }
-        let variable = |index: usize| expansion.variables[index].clone();
-        let terms = terms.into_iter().map(|term| term.into_iter().map(variable).collect());
-        let response = self.response.clone();
-        Ok(Design { response, intercept: self.intercept, terms: terms.collect() })
+        expansion.left_out.extend(empty.into_iter().map(|position| &*header.names[position]));
+        expansion.design(self)
     }
 }
 
 struct Expansion<'a> {
     header: &'a Header,
-    /// The columns that `.` leaves out.
-    reserved: Vec<&'a str>,
-    /// By their source text.
-    variables: IndexMap<String, Variable>,
+    /// The columns that `.` does not stand for, as the header spells them.
+    left_out: IndexSet<&'a str>,
+    /// The columns that the formula names, likewise.
+    named: IndexSet<&'a str>,
+    /// By their columns and their text without case, so that `. - id` removes `ID`.
+    variables: IndexMap<(Vec<&'a str>, String), Variable>,
 }
 
-impl Expansion<'_> {
+impl<'a> Expansion<'a> {
+    fn new(header: &'a Header, reserved: &[&str]) -> Result<Self> {
+        let left_out = reserved.iter().map(|name| header.resolve(name)).collect::<Result<_>>()?;
+        Ok(Self { header, left_out, named: IndexSet::default(), variables: IndexMap::default() })
+    }
+
+    fn design(&mut self, formula: &Formula) -> Result<Design> {
+        let mut terms: Vec<_> = self.expand(&formula.terms)?.into_values().collect();
+        terms.sort_by_key(Vec::len);
+        if terms.is_empty() && !formula.intercept {
+            return Err(Error::Formula("there is no term and no intercept to fit".into()));
+        }
+        let response = formula.response.clone();
+        if terms.contains(&self.term(Variable::Number(response.clone()))?) {
+            let name = response.name();
+            return Err(Error::Formula(format!("the response `{name}` is also a predictor")));
+        }
+        let variable = |index: usize| self.variables[index].clone();
+        let terms = terms.into_iter().map(|term| term.into_iter().map(variable).collect());
+        Ok(Design { response, intercept: formula.intercept, terms: terms.collect() })
+    }
+
     fn expand(&mut self, terms: &Terms) -> Result<TermSet> {
         let mut set = TermSet::default();
         match terms {
             Terms::Dot => {
                 for name in self.header.named() {
-                    if !self.reserved.contains(&name) {
-                        insert(&mut set, self.term(Variable::Number(Expr::Column(name.into()))));
+                    if !self.left_out.contains(name) {
+                        insert(&mut set, self.term(Variable::Number(Expr::Column(name.into())))?);
                     }
                 }
             }
             Terms::Variable(variable) => {
-                for name in variable.columns().into_iter().filter(|name| !self.header.has(name)) {
-                    self.header.find(name)?;
-                }
-                insert(&mut set, self.term(variable.clone()));
+                self.named.extend(self.columns(variable)?);
+                insert(&mut set, self.term(variable.clone())?);
             }
             Terms::Sum(summands) => {
                 for (sign, summand) in summands {
@@ -88,6 +112,9 @@ impl Expansion<'_> {
                         summand.into_values().for_each(|term| insert(&mut set, term));
                     } else {
                         set.retain(|key, _| !summand.contains_key(key));
+                    }
+                    if set.len() > MOST_COLUMNS {
+                        return Err(Error::Formula(format!("there are over {MOST_COLUMNS} terms")));
                     }
                 }
             }
@@ -111,8 +138,15 @@ impl Expansion<'_> {
     }
 
     /// The term of this one variable.
-    fn term(&mut self, variable: Variable) -> Vec<usize> {
-        vec![self.variables.insert_full(variable.source(), variable).0]
+    fn term(&mut self, variable: Variable) -> Result<Vec<usize>> {
+        let entry = self.variables.entry((self.columns(&variable)?, fold(&variable.source())));
+        let index = entry.index();
+        entry.or_insert(variable);
+        Ok(vec![index])
+    }
+
+    fn columns(&self, variable: &Variable) -> Result<Vec<&'a str>> {
+        variable.columns().into_iter().map(|name| self.header.resolve(name)).collect()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Least squares on tables: delimited text, formulas, named constraints and saved models.
+//! Least squares on tables: readers, formulas, named constraints and saved models.
 //!
 //! ```
 //! use perpend::Settings;
@@ -11,6 +11,8 @@
 //! # Ok::<(), perpend_table::Error>(())
 //! ```
 
+mod arrow;
+mod cell;
 mod comparison;
 mod csv;
 mod design;
@@ -23,11 +25,14 @@ mod predict;
 mod regression;
 mod rows;
 mod saved;
+mod table;
+mod workbook;
 
-pub use csv::Table;
-pub use error::{Error, Result};
+pub use error::{Error, Place, Result};
 pub use model::{Active, Model, Source};
+pub use predict::Keep;
 pub use regression::{Regression, array_constraints};
+pub use table::{Input, ReadOptions, Table};
 
 type IndexMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
 type IndexSet<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;

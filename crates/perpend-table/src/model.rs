@@ -26,6 +26,8 @@ pub struct Source {
     pub l2: f64,
     /// Whether the penalty is on standardised coefficients.
     pub standardize: bool,
+    /// The declared spellings of a missing value, which hold for predictions too.
+    pub missing: Vec<String>,
     /// The rows left out for a missing value.
     pub rows_dropped: usize,
     /// The same by column, in the table's order. A row that lacks two values counts twice.

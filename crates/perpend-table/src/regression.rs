@@ -78,10 +78,11 @@ impl Regression {
     }
 
     /// Reads the table once, and solves.
-    pub fn fit(&self, table: Table, settings: &Settings<'_>) -> Result<Model> {
+    pub fn fit(&self, mut table: Table, settings: &Settings<'_>) -> Result<Model> {
         settings.check()?;
         let weights = self.weights.as_deref();
-        let design = self.formula.expand(&table.header(), weights)?;
+        let design = self.formula.expand(&mut table, weights, settings.threads)?;
+        let missing = table.missing().to_vec();
         let Digested { design, levels, predictors, digest, rows_dropped, dropped_by_column } =
             rows::digest(table, design, weights, settings.threads)?;
 
@@ -98,6 +99,7 @@ impl Regression {
             weights: self.weights.clone(),
             l2: self.l2,
             standardize: self.standardize,
+            missing,
             rows_dropped,
             dropped_by_column,
             design,

@@ -1,112 +1,163 @@
-//! Delimited text, read once, in blocks of whole rows that threads share out.
+//! Delimited and space-aligned text.
 
-mod block;
-mod header;
+mod aligned;
+mod grid;
+mod heading;
+mod sample;
 mod scan;
+mod separator;
 mod stream;
-pub(crate) mod value;
 
-use std::fs::File;
-use std::io::Read;
+use std::io::{Cursor, Read};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use perpend::Threads;
-
-pub(crate) use block::Block;
-pub(crate) use header::Header;
+use grid::Grid;
+use heading::{Heading, TwoHeaders};
+use sample::{Row, Rows};
+pub use separator::Separator;
 use stream::Stream;
 
+use crate::cell::{Mark, Notation};
+use crate::error::{Place, option};
+use crate::table::header::{MOST_COLUMNS, fold};
+use crate::table::{Header, HeaderRow, Origin, ReadOptions, Reader, Undecoded};
 use crate::{Error, Result};
 
-/// An open table whose header has been read. Its rows can be read once.
-pub struct Table {
+/// How one file is written.
+struct Dialect {
     header: Arc<Header>,
-    stream: Stream,
+    separator: Separator,
+    notations: Vec<Notation>,
+    /// The rows of a sheet end at their last value.
+    is_sheet: bool,
 }
 
-impl Table {
-    /// Opens a file of delimited text.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        Self::from_reader(path, File::open(path).map_err(Error::io(path))?)
+pub struct TextReader {
+    stream: Stream,
+    dialect: Arc<Dialect>,
+}
+
+impl TextReader {
+    pub fn new(
+        path: &Path,
+        bytes: impl Read + Send + 'static,
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        options.check(path, "text", &["separator", "header_row", "no_header"])?;
+        let text = stream::decode(bytes).map_err(Error::reading(path))?;
+        let mut stream = Stream::new(Origin::new(path, Place::Line), text);
+        stream.look_ahead()?;
+        if stream.ahead.bytes.contains(&0) {
+            let problem = "this holds NUL bytes, so it is not plain text, and it is not Parquet or \
+                           xlsx (is it .xls, or UTF-16 without a byte-order mark?); \
+                           save it as CSV in UTF-8";
+            return Err(Error::file(path, problem));
+        }
+        let second_line = stream.ahead.next_line(0).unwrap_or(0);
+        let declared = Separator::declared(&stream.ahead.bytes[..second_line]);
+        stream.skip(declared.map_or(0, |_| second_line));
+        Self::start(stream, options.separator.or(declared), options, false)
     }
 
-    /// Reads delimited text from any source. Messages call it `name`.
-    pub fn from_reader(name: impl AsRef<Path>, bytes: impl Read + Send + 'static) -> Result<Self> {
-        let mut stream = Stream::new(name.as_ref(), bytes)?;
-        let header = Header::read(&mut stream)?;
-        stream.suit_width(header.names.len());
-        Ok(Self { header: Arc::new(header), stream })
+    /// The cells of a sheet, between tabs, with numbers in the options' notation.
+    pub fn of_sheet(path: &Path, text: String, options: &ReadOptions) -> Result<Self> {
+        let mut stream = Stream::new(Origin::new(path, Place::Row), Cursor::new(text));
+        stream.look_ahead()?;
+        let decimal = options.decimal.or(Some(Mark::Presumed));
+        Self::start(stream, Some(Separator::TAB), &ReadOptions { decimal, ..options.clone() }, true)
     }
 
-    pub(crate) fn header(&self) -> Arc<Header> {
-        Arc::clone(&self.header)
+    /// Works out the dialect, and leaves the stream at the first row of data.
+    fn start(
+        mut stream: Stream,
+        separator: Option<Separator>,
+        options: &ReadOptions,
+        is_sheet: bool,
+    ) -> Result<Self> {
+        if let Some(HeaderRow::Line(line)) = options.header {
+            stream.skip_to_line(line)?;
+        }
+        let (text, origin) = (&stream.ahead, &stream.origin);
+        let separator = separator.unwrap_or_else(|| Separator::guess(&text.bytes));
+        let rows = first_rows(&stream, separator, options.header)?;
+        let line = |row: usize| text.line(rows[row].start());
+        let heading = Heading::find(&rows, options.header, &options.missing).map_err(
+            |TwoHeaders(first, second)| {
+                let (first, second, option) = (line(first), line(second), option("header_row"));
+                let problem = format!(
+                    "there are two header rows; set {option} to {first} or {second}, whichever \
+                     names the columns, and the other is skipped"
+                );
+                origin.error(second, problem)
+            },
+        )?;
+
+        let mut header = Header::new(origin.clone(), heading.column_names(&rows, separator));
+        if header.names.is_empty() {
+            return Err(header.error("no column has a name".into()));
+        }
+        if options.header.is_none() {
+            for (index, row) in rows.iter().enumerate().take(heading.data + 1) {
+                let line = line(index);
+                header.passed_over.extend(row.texts().map(|text| (fold(&text), line)));
+            }
+        }
+        let (data, width) = (&rows[heading.data..], header.names.len());
+        let notations = sample::notations(data, width, separator, options.decimal);
+        let above = heading.data.checked_sub(1).and_then(|row| text.next_line(rows[row].end()));
+        stream.skip(above.unwrap_or(0));
+        let dialect = Dialect { header: Arc::new(header), separator, notations, is_sheet };
+        Ok(Self { stream, dialect: Arc::new(dialect) })
+    }
+}
+
+/// At least one. A bad quote below it is left for the block that holds it to report.
+fn first_rows(
+    stream: &Stream,
+    separator: Separator,
+    declared: Option<HeaderRow>,
+) -> Result<Vec<Row<'_>>> {
+    let (text, origin) = (&stream.ahead, &stream.origin);
+    let mut rows = Rows::new(&text.bytes, separator);
+    let first = rows.next().transpose().map_err(|bad| text.quote_error(origin, bad))?;
+    let first_line = first.as_ref().map(|row| text.line(row.start()));
+    let rows: Vec<_> = first.into_iter().chain(rows.flatten()).collect();
+    match (rows.last(), declared) {
+        (_, Some(HeaderRow::Line(line))) if first_line != Some(line) => {
+            Err(origin.error(line, format!("{} points here, at no names", option("header_row"))))
+        }
+        (Some(row), _) if row.width() > MOST_COLUMNS => {
+            let problem = format!("a table may have at most {MOST_COLUMNS} columns");
+            Err(origin.error(text.line(row.start()), problem))
+        }
+        (Some(_), _) => Ok(rows),
+        (None, _) if stream.is_drained() => Err(Error::file(&origin.path, "the file is empty")),
+        (None, _) => Err(Error::file(&origin.path, "the file starts with 64 KiB of empty rows")),
+    }
+}
+
+impl Reader for TextReader {
+    fn header(&self) -> Arc<Header> {
+        Arc::clone(&self.dialect.header)
     }
 
-    pub(crate) fn is_finished(&self) -> bool {
+    fn read(&mut self) -> Result<Option<Undecoded>> {
+        // Blocks stay in cache, yet hold enough rows to be worth a digest update.
+        const BYTES_PER_COLUMN: usize = 8 << 10;
+        let bytes = (self.dialect.notations.len() * BYTES_PER_COLUMN).clamp(256 << 10, 4 << 20);
+        let Some(text) = self.stream.read(bytes, self.dialect.separator)? else { return Ok(None) };
+        let (dialect, is_last) = (Arc::clone(&self.dialect), self.is_finished());
+        Ok(Some(Box::new(move || {
+            let grid = Grid::new(dialect, text)?;
+            if is_last {
+                grid.check_for_totals()?;
+            }
+            Ok(Box::new(grid))
+        })))
+    }
+
+    fn is_finished(&self) -> bool {
         self.stream.is_finished()
     }
-
-    /// The next rows, which [`put_back`](Self::put_back) can return to the table.
-    pub(crate) fn next_block(&mut self) -> Result<Option<Block>> {
-        let mut block = Block::new(self.header());
-        if !self.stream.read(&mut block.text)? {
-            return Ok(None);
-        }
-        block.split()?;
-        Ok(Some(block))
-    }
-
-    pub(crate) fn put_back(&mut self, block: Block) {
-        self.stream.put_back(&block.text, 0);
-    }
-
-    /// Deals up to `blocks` blocks to `lanes` in turn, like cards, and runs `work` on all threads.
-    /// A lane gets the same blocks in the same order on every run, whichever thread carries them,
-    /// and the error that comes back is the first in the file.
-    pub(crate) fn deal<Lane: Send>(
-        &mut self,
-        blocks: usize,
-        lanes: &mut [Lane],
-        threads: Threads<'_>,
-        work: impl Fn(&mut Lane, &Block) -> Result<()> + Sync,
-    ) -> Result<()> {
-        let workers = if self.stream.is_drained() { 1 } else { threads.count() };
-        let lanes: Vec<_> = lanes.iter_mut().map(Mutex::new).collect();
-        let dealer = Mutex::new((&mut self.stream, 0..blocks));
-        let take_turn = |block: &mut Block, turn: &mut usize| -> Result<bool> {
-            let mut dealer = lock(&dealer);
-            let Some(next) = dealer.1.next() else { return Ok(false) };
-            *turn = next;
-            if !dealer.0.read(&mut block.text)? {
-                return Ok(false);
-            }
-            // Taking the lane before releasing the dealer is what keeps a lane's blocks in order.
-            let mut lane = lock(&lanes[next % lanes.len()]);
-            drop(dealer);
-            threads.check()?;
-            block.split()?;
-            work(&mut lane, block).map(|()| true)
-        };
-        let failures = threads.map(0..workers, |_| {
-            let (mut block, mut turn) = (Block::new(Arc::clone(&self.header)), 0);
-            loop {
-                match take_turn(&mut block, &mut turn) {
-                    Ok(true) => {}
-                    Ok(false) => return None,
-                    Err(error) => {
-                        lock(&dealer).1 = 0..0;
-                        return Some((turn, error));
-                    }
-                }
-            }
-        });
-        let first = failures.into_iter().flatten().min_by_key(|&(turn, _)| turn);
-        first.map_or(Ok(()), |(_, error)| Err(error))
-    }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,6 +2,7 @@
 //!
 //! A quote opens a quoted cell only at the start of a cell, so the one in `5" pipe` is a letter.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use memchr::{memchr, memrchr_iter, memrchr2};
@@ -130,11 +131,28 @@ pub fn is_blank(text: &[u8]) -> bool {
     text.iter().all(u8::is_ascii_whitespace)
 }
 
-/// The length of the whole rows at the start of `text`, if there is one.
-pub fn whole_rows(text: &[u8], separator: u8) -> Option<usize> {
+/// The text of the cell at `span`, without doubled quotes.
+pub fn unquote(text: &[u8], span: Range<usize>) -> Cow<'_, str> {
+    match String::from_utf8_lossy(&text[span.clone()]) {
+        cell if is_quoted(text, &span) && cell.contains('"') => cell.replace("\"\"", "\"").into(),
+        cell => cell,
+    }
+}
+
+pub fn is_quoted(text: &[u8], span: &Range<usize>) -> bool {
+    text[..span.start].ends_with(&[QUOTE])
+}
+
+/// The whole lines at the start of `text`, if there is one.
+pub fn whole_lines(text: &[u8]) -> Option<&[u8]> {
     // A final CR may be half of a CRLF.
     let text = text.strip_suffix(b"\r").unwrap_or(text);
-    let text = &text[..=memrchr2(b'\n', b'\r', text)?];
+    Some(&text[..=memrchr2(b'\n', b'\r', text)?])
+}
+
+/// The length of the whole rows at the start of `text`, if there is one.
+pub fn whole_rows(text: &[u8], separator: u8) -> Option<usize> {
+    let text = whole_lines(text)?;
     if memchr(QUOTE, text).is_none() {
         return Some(text.len());
     }
@@ -157,23 +175,4 @@ pub fn whole_rows(text: &[u8], separator: u8) -> Option<usize> {
     let closes = |&at: &usize| at > 0 && is_letter(text[at - 1]) && ends_cell(text[at + 1]);
     let anchor = memrchr_iter(QUOTE, text).find(closes);
     anchor.and_then(|at| last_row_end(at + 1)).or_else(|| last_row_end(0))
-}
-
-/// The separator that cuts the first lines into equally many cells; a comma if none does.
-pub fn guess_separator(text: &[u8]) -> u8 {
-    const ROWS: usize = 20;
-    let fitness = |&separator: &u8| {
-        let mut cells = Scanner::new(text.trim_ascii_start(), separator).map_while(Result::ok);
-        let mut widths = std::iter::from_fn(|| {
-            let mut width = 0;
-            cells.by_ref().inspect(|_| width += 1).find(|cell| cell.ends_row);
-            (width > 0).then_some(width)
-        });
-        match widths.next() {
-            Some(header @ 2..) => 2 + widths.take(ROWS).filter(|&width| width == header).count(),
-            _ => usize::from(separator == b','),
-        }
-    };
-    // The last wins a tie: a comma is the likeliest to be part of a cell.
-    [b'|', b',', b';', b'\t'].into_iter().max_by_key(fitness).unwrap_or(b',')
 }

@@ -1,22 +1,20 @@
 //! Bytes in, runs of whole rows of UTF-8 out.
 
 use std::io::{self, Cursor, Read};
-use std::path::{Path, PathBuf};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use memchr::{memchr, memchr_iter};
+use memchr::{memchr_iter, memchr2, memchr2_iter};
 
-use super::scan::{self, BadQuote};
+use super::Separator;
+use super::scan::BadQuote;
+use crate::table::Origin;
 use crate::{Error, Result};
 
 const SAMPLE_BYTES: usize = 64 << 10;
-const SMALLEST_BLOCK: usize = 256 << 10;
-const LARGEST_BLOCK: usize = 4 << 20;
 const LONGEST_ROW: usize = 64 << 20;
 
-/// Whole rows, the last with its line end.
-#[derive(Default)]
+/// Part of a file, from the start of a line.
 pub struct Text {
     pub bytes: Vec<u8>,
     first_line: usize,
@@ -30,60 +28,41 @@ impl Text {
         self.first_line + if line_feeds > 0 { line_feeds } else { count(b'\r') }
     }
 
-    pub fn error(&self, path: &Path, at: usize, problem: impl Into<String>) -> Error {
-        Error::Line { path: path.to_owned(), line: self.line(at), problem: problem.into() }
+    /// Where the line after that of the byte `at` starts.
+    pub fn next_line(&self, at: usize) -> Option<usize> {
+        let end = at + memchr2(b'\n', b'\r', &self.bytes[at..])?;
+        Some(end + if self.bytes[end..].starts_with(b"\r\n") { 2 } else { 1 })
     }
 
-    pub fn quote_error(&self, path: &Path, bad: BadQuote) -> Error {
+    pub fn quote_error(&self, origin: &Origin, bad: BadQuote) -> Error {
         match bad {
-            BadQuote::Unclosed(at) => self.error(path, at, "a quote opens and is never closed"),
+            BadQuote::Unclosed(at) => {
+                origin.error(self.line(at), "a quote opens and is never closed")
+            }
             BadQuote::TextAfter(at) => {
                 let problem = "a quoted cell goes on after its closing quote; \
                                a quote inside it must be doubled (\"\")";
-                self.error(path, at, problem)
+                origin.error(self.line(at), problem)
             }
         }
     }
 }
 
 pub struct Stream {
-    pub path: PathBuf,
-    pub separator: u8,
+    pub origin: Origin,
     /// `None` once it has ended.
     source: Option<Box<dyn Read + Send>>,
     /// Read from the source, and not yet given out.
-    ahead: Text,
-    block_bytes: usize,
+    pub ahead: Text,
 }
 
 impl Stream {
-    pub fn new(path: &Path, bytes: impl Read + Send + 'static) -> Result<Self> {
-        let mut stream = Self {
-            path: path.to_owned(),
-            separator: b',',
-            source: Some(Box::new(decode(bytes).map_err(Error::io(path))?)),
-            ahead: Text { bytes: Vec::new(), first_line: 1 },
-            block_bytes: SAMPLE_BYTES,
-        };
-        let mut sample = Vec::new();
-        stream.fill(&mut sample, 0, SAMPLE_BYTES)?;
-        if memchr(0, &sample).is_some() {
-            let problem = "this is not plain text (a workbook, a compressed file, or UTF-16 \
-                           without a byte-order mark?); save it as CSV in UTF-8";
-            return Err(Error::File { path: stream.path, problem: problem.into() });
-        }
-        stream.separator = scan::guess_separator(&sample);
-        stream.ahead.bytes = sample;
-        Ok(stream)
+    /// `source` is UTF-8.
+    pub fn new(origin: Origin, source: impl Read + Send + 'static) -> Self {
+        let ahead = Text { bytes: Vec::new(), first_line: 1 };
+        Self { origin, source: Some(Box::new(source)), ahead }
     }
 
-    /// Sizes blocks to stay in cache, yet hold enough rows to be worth a digest update.
-    pub fn suit_width(&mut self, columns: usize) {
-        const BYTES_PER_COLUMN: usize = 8 << 10;
-        self.block_bytes = (columns * BYTES_PER_COLUMN).clamp(SMALLEST_BLOCK, LARGEST_BLOCK);
-    }
-
-    /// Whether at most one block is left.
     pub fn is_drained(&self) -> bool {
         self.source.is_none()
     }
@@ -92,60 +71,95 @@ impl Stream {
         self.is_drained() && self.ahead.bytes.is_empty()
     }
 
-    /// Replaces `text` with the next rows, and tells whether there were any.
-    pub fn read(&mut self, text: &mut Text) -> Result<bool> {
-        let mut kept = self.ahead.bytes.len();
-        text.first_line = self.ahead.first_line;
-        text.bytes.resize(text.bytes.len().max(kept), 0);
-        text.bytes[..kept].copy_from_slice(&self.ahead.bytes);
-        let mut wanted = self.block_bytes.max(kept);
-        let end = loop {
-            self.fill(&mut text.bytes, kept, wanted)?;
-            if self.is_drained() {
-                break text.bytes.len();
+    /// Reads far enough ahead to judge the layout: 64 KiB, or more if that is only a few lines.
+    pub fn look_ahead(&mut self) -> Result<()> {
+        const LINE_ENDS: usize = 8;
+        let mut wanted = SAMPLE_BYTES;
+        loop {
+            self.fill(wanted)?;
+            let line_ends = memchr2_iter(b'\n', b'\r', &self.ahead.bytes).take(LINE_ENDS).count();
+            if self.is_drained()
+                || line_ends == LINE_ENDS
+                || (line_ends > 0 && wanted >= LONGEST_ROW)
+            {
+                return Ok(());
             }
-            if let Some(end) = scan::whole_rows(&text.bytes, self.separator) {
-                break end;
-            }
-            if wanted >= LONGEST_ROW {
-                let problem = "the row is longer than the limit of 64 MiB; is a quote left open?";
-                return Err(text.error(&self.path, 0, problem));
-            }
-            (kept, wanted) = (wanted, (2 * wanted).min(LONGEST_ROW));
-        };
-        self.ahead.bytes.clear();
-        self.ahead.bytes.extend(text.bytes.drain(end..));
-        self.ahead.first_line = text.line(end);
-        if text.bytes.last().is_some_and(|last| !b"\r\n".contains(last)) {
-            text.bytes.push(b'\n');
+            wanted = self.longer(wanted)?;
         }
-        Ok(end > 0)
     }
 
-    /// Undoes the last [`read`](Self::read), except for the bytes before `from`.
-    pub fn put_back(&mut self, text: &Text, from: usize) {
-        let bytes = [&text.bytes[from..], &self.ahead.bytes].concat();
-        self.ahead = Text { bytes, first_line: text.line(from) };
+    /// Discards what is ahead, up to the start of a line at `at`.
+    pub fn skip(&mut self, at: usize) {
+        self.ahead.first_line = self.ahead.line(at);
+        self.ahead.bytes.drain(..at);
     }
 
-    /// Reads on after the first `filled` of `bytes` until there are `wanted`, or the source ends.
-    fn fill(&mut self, bytes: &mut Vec<u8>, mut filled: usize, wanted: usize) -> Result<()> {
+    /// Discards the lines before `line`, or all if there are no more.
+    pub fn skip_to_line(&mut self, line: usize) -> Result<()> {
+        while self.ahead.first_line < line && !self.is_finished() {
+            let ends = std::iter::successors(Some(0), |&at| self.ahead.next_line(at));
+            // The last line end may be half of a CRLF.
+            let whole = ends.take_while(|&at| at < self.ahead.bytes.len() || self.is_drained());
+            let (lines, at) =
+                whole.take(line - self.ahead.first_line + 1).enumerate().last().unwrap_or_default();
+            if lines == 0 {
+                return self.longer(LONGEST_ROW).map(drop);
+            }
+            self.ahead.bytes.drain(..at);
+            self.ahead.first_line += lines;
+            self.look_ahead()?;
+        }
+        Ok(())
+    }
+
+    /// The whole rows in about the next `wanted` bytes.
+    pub fn read(&mut self, mut wanted: usize, separator: Separator) -> Result<Option<Text>> {
+        let end = loop {
+            self.fill(wanted)?;
+            if self.is_drained() {
+                break self.ahead.bytes.len();
+            }
+            match separator.whole_rows(&self.ahead.bytes) {
+                Some(end) => break end,
+                None => wanted = self.longer(wanted)?,
+            }
+        };
+        let rest =
+            Text { first_line: self.ahead.line(end), bytes: self.ahead.bytes.split_off(end) };
+        Ok(Some(std::mem::replace(&mut self.ahead, rest)).filter(|_| end > 0))
+    }
+
+    fn longer(&self, length: usize) -> Result<usize> {
+        if length >= LONGEST_ROW {
+            let problem = "the row is longer than the limit of 64 MiB; is a quote left open?";
+            return Err(self.origin.error(self.ahead.first_line, problem));
+        }
+        Ok((2 * length).min(LONGEST_ROW))
+    }
+
+    /// Reads until `wanted` bytes are ahead, or the source ends. Then the last line gets an end.
+    fn fill(&mut self, wanted: usize) -> Result<()> {
+        let bytes = &mut self.ahead.bytes;
+        let mut filled = bytes.len();
         while let Some(source) = self.source.as_mut().filter(|_| filled < wanted) {
             bytes.resize(wanted, 0);
             match source.read(&mut bytes[filled..]) {
                 Ok(0) => self.source = None,
                 Ok(count) => filled += count,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(Error::io(&self.path)(error)),
+                Err(error) => return Err(Error::reading(&self.origin.path)(error)),
             }
         }
         bytes.truncate(filled);
+        if self.source.is_none() && bytes.last().is_some_and(|last| !b"\r\n".contains(last)) {
+            bytes.push(b'\n');
+        }
         Ok(())
     }
 }
 
 /// `bytes` as UTF-8, by their byte-order mark or else the detector's guess.
-fn decode(mut bytes: impl Read + Send) -> io::Result<impl Read + Send> {
+pub fn decode(mut bytes: impl Read + Send) -> io::Result<impl Read + Send> {
     let mut sample = Vec::new();
     bytes.by_ref().take(SAMPLE_BYTES as u64).read_to_end(&mut sample)?;
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);

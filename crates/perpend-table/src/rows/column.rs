@@ -2,9 +2,9 @@
 
 use super::Dictionary;
 use crate::Result;
-use crate::csv::{Block, value};
-use crate::error::abridge;
+use crate::error::{abridge, option};
 use crate::grammar::spell;
+use crate::table::Block;
 
 #[derive(Clone)]
 pub struct Column {
@@ -21,37 +21,30 @@ impl Column {
     }
 
     pub fn read_numbers(&mut self, block: &Block) -> Result<()> {
-        let bytes = block.bytes();
         self.values.clear();
         self.missing.clear();
-        let cells = block.column(self.position).enumerate();
-        self.values.extend(cells.map(|(row, span)| {
-            value::plain_number(bytes, span).unwrap_or_else(|| {
-                self.missing.push(row);
-                f64::NAN
-            })
-        }));
-        // What is left is rare: missing values, unusual spaces, and mistakes.
+        block.plain_numbers(self.position, &mut self.values, &mut self.missing);
+        // What is left is rare: missing values, numbers written for people, and mistakes.
         for &row in &self.missing {
-            let text = block.text(row, self.position);
-            if !value::is_missing_number(&text) {
-                let number = value::number(&*text).filter(|number| number.is_finite());
-                self.values[row] = number.ok_or_else(|| {
-                    let problem = not_a_number(&text, &block.header.names[self.position]);
-                    block.cell_error(row, self.position, problem)
-                })?;
-            }
+            self.values[row] = read_number(block, row, self.position)?;
         }
         self.missing.retain(|&row| self.values[row].is_nan());
+        for declared in block.missing().numbers(block.notation(self.position)) {
+            for (row, value) in self.values.iter_mut().enumerate().filter(|(_, v)| **v == declared)
+            {
+                *value = f64::NAN;
+                self.missing.push(row);
+            }
+        }
         Ok(())
     }
 
     pub fn read_levels(&mut self, block: &Block, dictionary: &mut Dictionary) -> Result<()> {
-        let name = &block.header.names[self.position];
         self.values.clear();
         self.missing.clear();
-        for (row, span) in block.column(self.position).enumerate() {
-            let code = dictionary.code(block.bytes(), span, name);
+        dictionary.enter(block);
+        for row in 0..block.rows() {
+            let code = dictionary.code(block, row, self.position);
             let code = code.map_err(|problem| block.cell_error(row, self.position, problem))?;
             self.missing.extend(code.is_none().then_some(row));
             self.values.push(code.map_or(f64::NAN, |code| code as f64));
@@ -68,20 +61,21 @@ impl Column {
     }
 }
 
-fn not_a_number(text: &str, column: &str) -> String {
-    let shown = abridge(text);
-    if value::number(text).is_some() {
-        format!("\"{shown}\" is not a finite number; leave the cell empty if it is missing")
-    } else if value::is_numeric(text) {
-        format!(
-            "\"{shown}\" is not a plain number; write numbers like -1234.5, without decimal \
-             commas, thousands separators, or percent or currency signs"
-        )
-    } else {
-        format!(
-            "\"{shown}\" is not a number; correct it, leave the cell empty if it is missing, \
-             or fit with C({}) if this predictor is a category",
-            spell(column)
-        )
+/// NaN if the cell is missing.
+fn read_number(block: &Block, row: usize, position: usize) -> Result<f64> {
+    let text = block.text(row, position);
+    if block.missing().has_for_number(&text) {
+        return Ok(f64::NAN);
     }
+    block.notation(position).read(&text).map_err(|problem| {
+        let problem = problem.unwrap_or_else(|| {
+            format!(
+                "is not a number; correct it, declare it with {} if it stands for no value, \
+                 or fit with C({}) if this predictor is a category",
+                option("missing"),
+                spell(&block.header.names[position])
+            )
+        });
+        block.cell_error(row, position, format!("\"{}\" {problem}", abridge(&text)))
+    })
 }

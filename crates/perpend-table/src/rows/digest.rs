@@ -9,8 +9,8 @@ use super::dictionary::sort_levels;
 use super::frame::Dropped;
 use super::kinds::Kinds;
 use super::{Frame, Layout};
-use crate::csv::{Block, Header};
 use crate::design::{Design, Levels, Predictor};
+use crate::table::{Block, Header};
 use crate::{IndexMap, IndexSet, Result, Table};
 
 pub struct Digested {
@@ -130,7 +130,7 @@ fn levels(lanes: &[Lane], design: &Design, header: &Header) -> Result<Levels> {
     let rows = lanes.iter().map(|lane| lane.digest.rows()).sum();
     let sorted = |(category, levels): (&str, IndexSet<&str>)| {
         let dictionary = lanes[0].frame.dictionary(category);
-        dictionary.check_size(levels.len(), rows, category).map_err(|why| header.error(why))?;
+        dictionary.check(&levels, rows, category).map_err(|why| header.error(why))?;
         let mut levels: Vec<_> = levels.into_iter().map(str::to_owned).collect();
         sort_levels(&mut levels);
         Ok((category.to_owned(), levels))

@@ -6,10 +6,10 @@ use std::ops::Range;
 
 use super::Dictionary;
 use super::column::Column;
-use crate::csv::{Block, Header};
 use crate::design::{Design, Variable};
 use crate::error::{abridge, suggest};
 use crate::expr::Expr;
+use crate::table::{Block, Header};
 use crate::{Error, IndexMap, Result};
 
 /// The rows left out for a missing value. A row that lacks two values counts in both columns.

@@ -6,10 +6,13 @@
 use std::borrow::Cow;
 
 use super::Dictionary;
-use crate::csv::{Block, value};
+use super::dictionary::{advice, level};
 use crate::design::{Design, Variable};
+use crate::error::abridge;
 use crate::expr::Expr;
-use crate::{IndexMap, IndexSet, Result};
+use crate::table::Block;
+use crate::table::header::{Header, Typed};
+use crate::{IndexMap, IndexSet, Result, cell};
 
 const VALUES_SAMPLED: usize = 50;
 
@@ -36,11 +39,11 @@ impl Kinds {
     pub fn settle(&mut self, block: &Block, design: &mut Design) -> Result<()> {
         let mut texts = IndexSet::default();
         for name in std::mem::take(&mut self.open) {
-            match kind(block, block.header.find(&name)?) {
+            match kind(block, block.header.find(&name)?)? {
                 None => _ = self.open.insert(name),
                 Some(Kind::Numbers) => {}
-                Some(Kind::Text(word)) => {
-                    self.dictionaries.entry(name.clone()).or_insert(Dictionary::of_text(&word));
+                Some(Kind::Category(dictionary)) => {
+                    self.dictionaries.entry(name.clone()).or_insert(*dictionary);
                     texts.insert(name);
                 }
             }
@@ -54,22 +57,32 @@ impl Kinds {
     }
 }
 
-enum Kind<'a> {
+enum Kind {
     Numbers,
-    /// With its first word.
-    Text(Cow<'a, str>),
+    Category(Box<Dictionary>),
 }
 
-fn kind(block: &Block, position: usize) -> Option<Kind<'_>> {
-    let cells = || (0..block.rows()).map(|row| block.text(row, position));
-    let values = cells().filter(|text| !value::is_missing_number(text)).take(VALUES_SAMPLED);
-    let is_number = |text: &Cow<str>| value::number(&**text).is_some() || value::is_numeric(text);
-    let (numbers, mut words): (Vec<_>, Vec<_>) = values.partition(is_number);
-    if words.len() > 4 * numbers.len() {
-        return Some(Kind::Text(words.swap_remove(0)));
+fn kind(block: &Block, position: usize) -> Result<Option<Kind>> {
+    let Header { names, types, .. } = &*block.header;
+    if let Some(Typed::Category) = types.get(&position) {
+        return Ok(Some(Kind::Category(Dictionary::typed().into())));
     }
-    // A column of nothing but `None` cannot wait for a later block: as text, these rows would count.
-    cells().any(|text| !value::is_missing(&text)).then_some(Kind::Numbers)
+    let values = block.values(position).filter(|text| !block.missing().has_for_number(text));
+    let is_number = |text: &Cow<str>| cell::number(&**text).is_some() || cell::is_numeric(text);
+    let (numbers, mut words): (Vec<_>, Vec<_>) = values.take(VALUES_SAMPLED).partition(is_number);
+    // True and false are 1 and 0, unless other words stand among them.
+    if words.iter().all(|word| cell::truth(word).is_some()) || words.len() <= 4 * numbers.len() {
+        // A column of nothing but `None` cannot wait for a later block: as text, these rows would count.
+        return Ok(block.values(position).next().map(|_| Kind::Numbers));
+    }
+    if words.iter().all(|word| cell::is_date_or_time(word)) {
+        let (name, example) = (&names[position], abridge(&words[0]));
+        let problem =
+            format!("`{name}` holds dates or times, such as \"{example}\"; {}", advice(name));
+        return Err(block.header.error(problem));
+    }
+    let example = level(&words.swap_remove(0), block.notation(position));
+    Ok(Some(Kind::Category(Dictionary::of_text(&example).into())))
 }
 
 fn bare_column(variable: &Variable) -> Option<&str> {

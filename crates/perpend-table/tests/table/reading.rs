@@ -45,17 +45,14 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
         ("", "t.csv: the file is empty"),
         ("x,y\n", "no rows to fit"),
         ("x,y\nNA,1\n,2\n", "`x` is missing in 2"),
-        ("x;y\n1,5;2\n2,5;3\n", "line 2, column `x`: \"1,5\" is not a plain number"),
-        ("x,y\n\"$1,500\",2\n", "thousands separators"),
-        ("Sales in May\nx,y\n1,2\n", "title rows"),
-        ("1,2\n3,4\n", "needs a header row"),
+        ("1,2\n3,4\n", "no header row was found, so the columns are V1 to V2"),
         ("x,x,y\n1,2,3\n", "several columns are named `x`"),
         ("x,,y\n1,2,3\n", "column 2 has values but no name"),
         ("x,y\n1,2\n\"3,4\n", "line 3: a quote opens and is never closed"),
         ("x,y\r1,2\r\"3\"4,5\r", "line 3: a quoted cell goes on"),
         ("x,y\n\"a\nb\",1\nc,no\n", "line 4, column `y`"),
         ("x,y\na,1\nb,1\nc,1\nd,1\ne,1\n7,1\n", "line 7, column `x`: the number 7 stands among"),
-        ("PK\u{3}\u{4}\0\0", "not plain text"),
+        ("x\0,\0y\0\n\0", "not plain text"),
     ] {
         assert_refused(fit("y ~ .", text), words);
     }

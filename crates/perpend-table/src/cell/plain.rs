@@ -1,56 +1,49 @@
-//! What a cell means: a number, text, or nothing.
+//! Numbers as programs write them, read at full speed.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
-use super::scan::QUOTE;
-
-/// The cell at `span`, without surrounding spaces or doubled quotes.
-pub fn text(block: &[u8], span: Range<usize>) -> Cow<'_, str> {
-    let is_quoted = block[..span.start].ends_with(&[QUOTE]);
-    match String::from_utf8_lossy(&block[span]) {
-        text if is_quoted && text.contains('"') => text.trim().replace("\"\"", "\"").into(),
-        Cow::Borrowed(text) => text.trim().into(),
-        Cow::Owned(text) => text.trim().to_owned().into(),
-    }
-}
-
-/// Whether `text` marks a missing value in any column.
-pub fn is_missing(text: &str) -> bool {
-    const SPELLINGS: &[&str] =
-        &["", "NA", "N/A", "NaN", "-NaN", "null", "?", "#N/A", "#NA", "<NA>", "n.a.", "\\N"];
-    SPELLINGS.iter().any(|spelling| text.eq_ignore_ascii_case(spelling))
-}
-
-/// Whether `text` marks a missing number. `None` and `.` can be levels of a category.
-pub fn is_missing_number(text: &str) -> bool {
-    is_missing(text) || text == "." || text.eq_ignore_ascii_case("None")
-}
+use super::Mark;
 
 /// The number that all of `text` spells, which may be infinite or NaN.
 pub fn number(text: impl AsRef<[u8]>) -> Option<f64> {
     fast_float2::parse(text).ok()
 }
 
-/// Whether `text` is a number, however it is written: `1.5`, `1,5`, `$1 500`, `(15%)`.
-pub fn is_numeric(text: &str) -> bool {
-    const DECORATION: &str = ",.'’\"=()%‰−$€£¥₹₩₽¢";
-    let is_decoration = |c: char| c.is_whitespace() || DECORATION.contains(c);
-    text.contains(|c: char| c.is_ascii_digit()) && number(text.replace(is_decoration, "")).is_some()
-}
-
 /// The finite number at `span`, if the cell is one and nothing else.
 #[inline(always)]
-pub fn plain_number(block: &[u8], span: Range<usize>) -> Option<f64> {
-    short_decimal(block, span.clone())
-        .or_else(|| number(block[span].trim_ascii()).filter(|value| value.is_finite()))
+pub fn plain_number(block: &[u8], span: Range<usize>, mark: Mark) -> Option<f64> {
+    let long = match mark {
+        Mark::Point | Mark::Presumed => match short_decimal(block, span.clone(), b'.') {
+            None => number(block[span].trim_ascii()),
+            short => return short,
+        },
+        Mark::Comma => match short_decimal(block, span.clone(), b',') {
+            None => with_comma(block[span].trim_ascii()),
+            short => return short,
+        },
+        Mark::Unknown => Some(&block[span]).filter(|cell| !cell.contains(&b'.')).and_then(number),
+    };
+    long.filter(|value| value.is_finite())
 }
 
-/// Reads up to 7 digits, a point and up to 8 more, eight bytes at a time and without a branch on
+fn with_comma(cell: &[u8]) -> Option<f64> {
+    let mut buffer = [0; 32];
+    let swapped = buffer.get_mut(..cell.len())?;
+    for (swapped, &byte) in swapped.iter_mut().zip(cell) {
+        *swapped = match byte {
+            b',' => b'.',
+            b'.' => b',',
+            _ => byte,
+        };
+    }
+    number(swapped)
+}
+
+/// Reads up to 7 digits, the decimal mark and up to 8 more, eight bytes at a time and without a branch on
 /// the sign or the lengths. All the digits make an integer below 2^53 and the power of ten is
 /// exact, so one division gives the correctly rounded value.
 #[inline(always)]
-fn short_decimal(block: &[u8], Range { start, end }: Range<usize>) -> Option<f64> {
+fn short_decimal(block: &[u8], Range { start, end }: Range<usize>, mark: u8) -> Option<f64> {
     const POWERS: [i64; 9] =
         [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
     let window: &[u8; 24] = block.get(start..)?.first_chunk()?;
@@ -64,7 +57,7 @@ fn short_decimal(block: &[u8], Range { start, end }: Range<usize>) -> Option<f64
     let whole_length = leading_digits(whole);
     let point = first + whole_length;
     let fraction = digits_at(point + 1)?;
-    let has_point = window[point] == b'.';
+    let has_point = window[point] == mark;
     let fraction_length = if has_point { leading_digits(fraction) } else { 0 };
     let length = point + usize::from(has_point) + fraction_length;
     if length != end - start || !(1..8).contains(&whole_length) {
@@ -110,7 +103,7 @@ mod tests {
                 cell.extend((0..length).map(|_| letters[random.usize(..letters.len())] as char));
             }
             let block = format!("7,{cell},12345678901234567890123\n");
-            let found = plain_number(block.as_bytes(), 2..2 + cell.len());
+            let found = plain_number(block.as_bytes(), 2..2 + cell.len(), Mark::Point);
             let expected = cell.parse::<f64>().ok().filter(|value| value.is_finite());
             assert_eq!(found.map(f64::to_bits), expected.map(f64::to_bits), "{cell}");
         }

@@ -1,9 +1,14 @@
 //! A model's predictions on a table, and its R² there.
 
+mod export;
+
 use perpend::Threads;
 
-use crate::csv::{Block, Header};
+pub use export::Keep;
+
+use crate::design::Variable;
 use crate::rows::{Batch, Dictionary, Frame, Layout};
+use crate::table::Block;
 use crate::{Error, Model, Result, Source, Table};
 
 impl Model {
@@ -20,32 +25,56 @@ impl Model {
     /// Hands the predictions to `each` a block at a time and in order, in bounded memory.
     pub fn predict_each<E: From<Error>>(
         &self,
-        mut table: Table,
+        table: Table,
         threads: Threads<'_>,
         mut each: impl FnMut(&[f64]) -> Result<(), E>,
     ) -> Result<(), E> {
-        let lane = Lane::new(self, &table.header())?;
-        let mut lanes = vec![(lane, Vec::new()); threads.count()];
+        self.stream(table, &[], threads, |_, predictions| Ok(predictions), |block| each(&block))
+    }
+
+    /// Runs `finish` on all threads, on each block with its predictions, and then `each` in order.
+    fn stream<T: Send, E: From<Error>>(
+        &self,
+        mut table: Table,
+        also_read: &[usize],
+        threads: Threads<'_>,
+        finish: impl Fn(&Block, Vec<f64>) -> Result<T> + Sync,
+        mut each: impl FnMut(T) -> Result<(), E>,
+    ) -> Result<(), E> {
+        const BLOCKS_PER_ROUND: usize = 4;
+        let lane = Lane::new(self, &mut table, also_read)?;
+        let mut lanes: Vec<_> = (0..threads.count()).map(|_| (lane.clone(), Vec::new())).collect();
         while !table.is_finished() {
-            table.deal(lanes.len(), &mut lanes, threads, |(lane, output), block| {
-                output.resize(block.rows(), f64::NAN);
+            let blocks = BLOCKS_PER_ROUND * lanes.len();
+            table.deal(blocks, &mut lanes, threads, |(lane, done), block| {
+                let mut all = vec![f64::NAN; block.rows()];
                 lane.predict(block, |batch, predictions| {
-                    batch.rows().iter().zip(predictions).for_each(|(&row, y)| output[row] = y);
+                    batch.rows().iter().zip(predictions).for_each(|(&row, y)| all[row] = y);
                     Ok(())
-                })
+                })?;
+                done.push((block.index, finish(block, all)?));
+                Ok(())
             })?;
-            lanes.iter_mut().try_for_each(|(_, output)| each(&std::mem::take(output)))?;
+            let mut done: Vec<_> = lanes.iter_mut().flat_map(|(_, done)| done.drain(..)).collect();
+            done.sort_by_key(|(index, _)| *index);
+            done.into_iter().try_for_each(|(_, output)| each(output))?;
         }
         Ok(())
+    }
+
+    fn table_source(&self) -> Result<&Source> {
+        let problem = "this model was fitted to arrays, so it has no names to find in a table";
+        self.source.as_ref().ok_or_else(|| Error::Model(problem.into()))
     }
 
     /// R² on the complete rows: centred with an intercept, uncentred without. The rows are weighted
     /// if the model's were, and the table has that column.
     pub fn score(&self, mut table: Table, threads: Threads<'_>) -> Result<f64> {
         let header = table.header();
-        let mut lane = Lane::new(self, &header)?;
-        let Source { design, weights, .. } = lane.source;
+        let Source { design, weights, .. } = self.table_source()?;
         let weights = weights.as_deref().filter(|name| header.has(name));
+        let outcomes = header.find_all(design.response.columns().into_iter().chain(weights))?;
+        let mut lane = Lane::new(self, &mut table, &outcomes)?;
         lane.frame = lane.frame.with_response(&header, &design.response, weights)?;
         let mut lanes = vec![(lane, Squares::default()); threads.count()];
         table.deal(usize::MAX, &mut lanes, threads, |(lane, squares), block| {
@@ -77,14 +106,16 @@ struct Lane<'a> {
 }
 
 impl<'a> Lane<'a> {
-    fn new(model: &'a Model, header: &Header) -> Result<Self> {
-        let Some(source) = &model.source else {
-            let problem = "this model was fitted to arrays, so it has no names to find in a table";
-            return Err(Error::Model(problem.into()));
-        };
+    /// Also prepares `table` to give what the model needs, and the columns at `also_read`.
+    fn new(model: &'a Model, table: &mut Table, also_read: &[usize]) -> Result<Self> {
+        let (source, header) = (model.table_source()?, table.header());
+        let needed = header.find_all(source.design.variables().flat_map(Variable::columns))?;
+        table.select([&needed, also_read].concat())?;
+        table.declare_missing(&source.missing);
         let closed =
             |(name, levels): (&String, &Vec<_>)| (name.clone(), Dictionary::closed(levels));
-        let frame = Frame::new(header, &source.design, source.levels.iter().map(closed).collect())?;
+        let frame =
+            Frame::new(&header, &source.design, source.levels.iter().map(closed).collect())?;
         let layout = Layout::fixed(&source.design, &source.predictors, &frame);
         Ok(Self { model, source, frame, layout })
     }
