@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use arrow_array::ffi_stream::ArrowArrayStreamReader;
+use arrow_array::ffi_stream::RecordBatchStreamReader;
 use arrow_array::{RecordBatch, RecordBatchReader};
 use perpend_table::{Input, ReadOptions, Table};
 use pyo3::exceptions::PyTypeError;
@@ -68,7 +68,7 @@ fn paths(data: &Bound<'_, PyAny>) -> Option<Vec<PathBuf>> {
 
 fn frame(data: &Bound<'_, PyAny>) -> PyResult<Option<Input>> {
     // pandas speaks Arrow only where pyarrow is installed, and then adds its index as a column.
-    if data.is_instance_of::<PyDict>() || (data.hasattr("columns")? && data.hasattr("iloc")?) {
+    if data.is_instance_of::<PyDict>() || (data.hasattr("iloc")? && data.hasattr("columns")?) {
         let batch = columns::batch(data)?;
         return Ok(Some(Input::batches(NAME, batch.schema(), vec![batch])));
     }
@@ -79,7 +79,7 @@ fn frame(data: &Bound<'_, PyAny>) -> PyResult<Option<Input>> {
     let pointer = capsule.cast::<PyCapsule>()?.pointer_checked(Some(c"arrow_array_stream"))?;
     // SAFETY: by the Arrow PyCapsule interface, a capsule of this name holds a stream, which its
     // consumer moves out.
-    let stream = unsafe { ArrowArrayStreamReader::from_raw(pointer.cast().as_ptr()) };
+    let stream = unsafe { RecordBatchStreamReader::from_raw(pointer.cast().as_ptr()) };
     let refusal = |cause| bad_input(format!("data cannot be read as a table: {cause}"));
     let stream = stream.map_err(refusal)?;
     if !data.hasattr("__len__")? {

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
-use arrow_schema::Schema;
+use arrow_schema::{DataType, Schema};
 
 pub use self::parquet::{ParquetFile, ParquetReader};
 use crate::cell::Notation;
@@ -77,7 +77,7 @@ impl BatchReader {
         while let Some(batches) = self.batches.as_mut().filter(|_| self.current.is_none()) {
             let refusal = |cause| self.shape.header.error(format!("the stream failed: {cause}"));
             match batches.next().transpose().map_err(|error| refusal(error.to_string()))? {
-                Some(batch) if batch.schema().fields() != batches.schema().fields() => {
+                Some(batch) if types(&batch.schema()) != types(&batches.schema()) => {
                     return Err(refusal("a batch has other columns than the schema".into()));
                 }
                 Some(batch) => self.current = (batch.num_rows() > 0).then_some((batch, 0)),
@@ -113,4 +113,8 @@ impl Reader for BatchReader {
     fn is_finished(&self) -> bool {
         self.current.is_none()
     }
+}
+
+fn types(schema: &Schema) -> Vec<&DataType> {
+    schema.fields().iter().map(|field| field.data_type()).collect()
 }

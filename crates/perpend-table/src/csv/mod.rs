@@ -21,7 +21,7 @@ use stream::Stream;
 use crate::cell::{Mark, Notation};
 use crate::error::{Place, option};
 use crate::table::header::{MOST_COLUMNS, fold};
-use crate::table::{Header, HeaderRow, Origin, ReadOptions, Reader, Undecoded};
+use crate::table::{Cells, Header, HeaderRow, Origin, ReadOptions, Reader, Undecoded};
 use crate::{Error, Result};
 
 /// How one file is written.
@@ -36,6 +36,7 @@ struct Dialect {
 pub struct TextReader {
     stream: Stream,
     dialect: Arc<Dialect>,
+    has_started: bool,
 }
 
 impl TextReader {
@@ -108,7 +109,7 @@ impl TextReader {
         let above = heading.data.checked_sub(1).and_then(|row| text.next_line(rows[row].end()));
         stream.skip(above.unwrap_or(0));
         let dialect = Dialect { header: Arc::new(header), separator, notations, is_sheet };
-        Ok(Self { stream, dialect: Arc::new(dialect) })
+        Ok(Self { stream, dialect: Arc::new(dialect), has_started: false })
     }
 }
 
@@ -148,9 +149,11 @@ impl Reader for TextReader {
         let bytes = (self.dialect.notations.len() * BYTES_PER_COLUMN).clamp(256 << 10, 4 << 20);
         let Some(text) = self.stream.read(bytes, self.dialect.separator)? else { return Ok(None) };
         let (dialect, is_last) = (Arc::clone(&self.dialect), self.is_finished());
+        let is_first = !std::mem::replace(&mut self.has_started, true);
         Ok(Some(Box::new(move || {
             let grid = Grid::new(dialect, text)?;
-            if is_last {
+            // A short last block cannot show that a label is rare.
+            if is_last && (is_first || grid.rows() >= 1_000) {
                 grid.check_for_totals()?;
             }
             Ok(Box::new(grid))

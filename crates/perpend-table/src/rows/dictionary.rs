@@ -6,6 +6,7 @@ use crate::cell::{self, Notation};
 use crate::error::abridge;
 use crate::grammar::spell;
 use crate::table::Block;
+use crate::table::header::fold;
 use crate::{IndexMap, IndexSet};
 
 const MOST_DECLARED_LEVELS: usize = 5_000;
@@ -181,10 +182,11 @@ pub fn level(text: &str, notation: Notation) -> String {
     }
 }
 
-/// A level without case or a final period. `None` for short codes, such as the genotypes Aa and aa.
+/// A level without case, width, spacing or a final period. `None` for a short code, such as the
+/// genotype Aa beside aa.
 fn word(level: &str) -> Option<String> {
-    let word = level.nfkc().collect::<String>().trim_end_matches('.').to_lowercase();
-    word.chars().nth(2).map(|_| word.clone())
+    let word = fold(level.nfkc().collect::<String>().trim_end_matches('.'));
+    (word.matches(char::is_alphabetic).count() > 2).then_some(word)
 }
 
 /// Numerically if all are numbers, and otherwise by code point.

@@ -75,14 +75,29 @@ fn kind(block: &Block, position: usize) -> Result<Option<Kind>> {
         // A column of nothing but `None` cannot wait for a later block: as text, these rows would count.
         return Ok(block.values(position).next().map(|_| Kind::Numbers));
     }
-    if words.iter().all(|word| cell::is_date_or_time(word)) {
+    if let Some(contents) = other_contents(&words) {
         let (name, example) = (&names[position], abridge(&words[0]));
-        let problem =
-            format!("`{name}` holds dates or times, such as \"{example}\"; {}", advice(name));
+        let problem = format!("`{name}` holds {contents}, such as \"{example}\"; {}", advice(name));
         return Err(block.header.error(problem));
     }
     let example = level(&words.swap_remove(0), block.notation(position));
     Ok(Some(Kind::Category(Dictionary::of_text(&example).into())))
+}
+
+/// What `words` are, if they do not look like the levels of a category.
+fn other_contents(words: &[Cow<str>]) -> Option<&'static str> {
+    const FEW_AMOUNTS: usize = 10;
+    fn unit(word: &str) -> Option<&str> {
+        let amount = word.trim_end_matches(|c: char| !c.is_ascii_digit());
+        cell::is_numeric(amount).then(|| &word[amount.len()..])
+    }
+    if words.iter().all(|word| cell::is_date_or_time(word)) {
+        return Some("dates or times");
+    }
+    let share_a_unit =
+        words.iter().all(|word| unit(word).is_some_and(|u| Some(u) == unit(&words[0])));
+    let are_many = IndexSet::from_iter(words).len() > FEW_AMOUNTS;
+    (share_a_unit && are_many).then_some("numbers with a unit, which belongs in the header")
 }
 
 fn bare_column(variable: &Variable) -> Option<&str> {

@@ -27,6 +27,7 @@ impl Origin {
 }
 
 /// What a format with types says about a column, beyond what its cells show.
+#[derive(Clone)]
 pub enum Typed {
     Category,
     /// With the name of its type.
@@ -155,8 +156,9 @@ pub fn made_up_name(position: usize) -> String {
     format!("V{}", position + 1)
 }
 
-/// A name without its case and spacing.
+/// A name without its case and spacing, or the sign of a comment before it.
 pub fn fold(name: &str) -> String {
+    let name = name.strip_prefix("# ").unwrap_or(name);
     cell::tidy(name.into()).split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
 }
 

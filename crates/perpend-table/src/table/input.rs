@@ -11,6 +11,7 @@ use arrow_schema::SchemaRef;
 use flate2::read::MultiGzDecoder;
 
 use super::files::{self, Stamp};
+use super::partition::{self, Partition};
 use super::{ReadOptions, Reader};
 use crate::arrow::{BatchReader, ParquetFile, ParquetReader};
 use crate::csv::TextReader;
@@ -21,8 +22,9 @@ type Bytes = Box<dyn Read + Send>;
 /// One source of a table's rows.
 pub struct Input {
     /// What messages call it.
-    pub(super) name: PathBuf,
+    name: PathBuf,
     kind: Kind,
+    partition: Partition,
 }
 
 enum Kind {
@@ -55,13 +57,17 @@ impl Input {
     }
 
     fn new(name: impl AsRef<Path>, kind: Kind) -> Self {
-        Self { name: name.as_ref().to_owned(), kind }
+        Self { name: name.as_ref().to_owned(), kind, partition: Partition::new() }
     }
 
     /// The files of a folder, or else just this input.
     pub(super) fn expand(self) -> Result<Vec<Self>> {
         let Kind::Path(None) = self.kind else { return Ok(vec![self]) };
-        let input = |(path, stamp)| Self { name: path, kind: Kind::Path(stamp) };
+        let input = |(name, stamp): (PathBuf, _)| Self {
+            partition: partition::between(&self.name, &name),
+            name,
+            kind: Kind::Path(stamp),
+        };
         Ok(files::list(&self.name)?.into_iter().map(input).collect())
     }
 
@@ -72,7 +78,7 @@ impl Input {
             Kind::Batches(schema, batches) => Kind::Batches(Arc::clone(schema), batches.clone()),
             Kind::Path(None) | Kind::Bytes(_) | Kind::Stream(_) => return Err(self.name.clone()),
         };
-        Ok(Self::new(&self.name, kind))
+        Ok(Self { name: self.name.clone(), kind, partition: self.partition.clone() })
     }
 
     /// In bytes, for a regular file.
@@ -84,14 +90,15 @@ impl Input {
     }
 
     pub(super) fn open(self, options: &ReadOptions, meter: &Meter) -> Result<Box<dyn Reader>> {
-        let Self { name, kind } = self;
+        let Self { name, kind, partition } = self;
         let stream: Box<dyn RecordBatchReader + Send> = match kind {
             Kind::Path(stamp) => {
                 let file = File::open(&name).map_err(Error::io(&name))?;
                 if stamp.is_some() && stamp != file.metadata().ok().as_ref().and_then(Stamp::of) {
                     return Err(Error::file(&name, "the file changed while it was being read"));
                 }
-                return open_bytes(&name, Box::new(file), stamp.is_some(), options, meter);
+                let reader = open_bytes(&name, Box::new(file), stamp.is_some(), options, meter)?;
+                return Ok(partition::extend(reader, partition));
             }
             Kind::Bytes(bytes) => return open_bytes(&name, bytes, false, options, meter),
             Kind::Batches(schema, batches) => {

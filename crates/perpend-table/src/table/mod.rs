@@ -6,6 +6,7 @@ mod files;
 pub(crate) mod header;
 mod input;
 mod options;
+mod partition;
 mod reader;
 
 use std::io::Read;
@@ -60,6 +61,7 @@ impl Table {
 
     /// The rows of all `inputs`, one after another. They have the same columns, in any order.
     pub fn new(inputs: impl IntoIterator<Item = Input>, options: &ReadOptions) -> Result<Self> {
+        keep_freed_blocks();
         let mut all = Vec::new();
         for input in inputs {
             all.extend(input.expand()?);
@@ -204,4 +206,10 @@ impl Table {
         self.part = Arc::new(Part { number: self.part.number + 1, header, columns, missing });
         self.selected.take().map_or(Ok(()), |positions| self.select(positions))
     }
+}
+
+/// glibc returns freed blocks to the system, and then faults their pages in again, until it has
+/// seen a larger allocation freed: see M_MMAP_THRESHOLD in mallopt(3). That took a third of a read.
+fn keep_freed_blocks() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
 }

@@ -1,6 +1,8 @@
 //! Tables go in as text and come out as models, through the public interface alone.
 
 mod constraints;
+mod dialects;
+mod formats;
 mod formulas;
 mod predictions;
 mod reading;

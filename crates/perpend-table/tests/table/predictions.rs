@@ -1,3 +1,5 @@
+use perpend_table::{Error, Keep};
+
 use super::*;
 
 /// y = 1 + 2x, and 10 more at level b.
@@ -50,4 +52,36 @@ fn the_score_on_the_training_rows_is_the_fit_s_own() {
     // Residuals of 1 and -1, about a mean of 2 from which the responses differ by 2.
     let score = model().score(table("x,f,y\n0,a,0\n1,a,4\n"), Threads::default()).unwrap();
     assert_close(&[score], &[1.0 - 2.0 / 8.0]);
+}
+
+fn csv(keep: Keep, text: &str) -> Result<String> {
+    let mut output = String::new();
+    // Exact coefficients, so that the digits do not depend on rounding.
+    let mut model = model();
+    (model.fit.coef, model.fit.outcomes[0].intercept) = (vec![2.0, 10.0], 1.0);
+    model.predict_csv(table(text), &keep, Threads::default(), |piece| {
+        output += piece;
+        Ok::<_, Error>(())
+    })?;
+    Ok(output)
+}
+
+#[test]
+fn the_input_s_columns_can_stand_beside_the_prediction() {
+    let text = "id;x;f\n007;1,5;a\n\"a \"\"b\"\", c\";;b\n";
+    let all = "id,x,f,prediction\n007,1.5,a,4.0\n\"a \"\"b\"\", c\",,b,\n";
+    assert_eq!(csv(Keep::All, text).unwrap(), all);
+    assert_eq!(csv(Keep::Named(vec!["f".into()]), text).unwrap(), "f,prediction\na,4.0\nb,\n");
+    assert_eq!(csv(Keep::Named(Vec::new()), text).unwrap(), "prediction\n4.0\n\"\"\n");
+    assert_refused(csv(Keep::Named(vec!["ib".into()]), text), "the nearest is `id`");
+    assert_refused(csv(Keep::All, "x,f,prediction\n1,a,2\n"), "named `prediction` already");
+}
+
+#[test]
+fn kept_text_is_never_a_spreadsheet_formula() {
+    let text = "=note,x,f\n=1+1,-1,a\n@a,0,a\n -b,0,a\n+c,0,a\nd;=e,0,a\n";
+    let output = csv(Keep::All, text).unwrap();
+    let notes: Vec<_> = output.lines().map(|line| line.split(',').next().unwrap()).collect();
+    assert_eq!(notes, ["'=note", "'=1+1", "'@a", "' -b", "'+c", "\"d;=e\""]);
+    assert!(output.contains(",-1,a,-1.0\n"), "{output}");
 }

@@ -7,7 +7,8 @@ use crate::certificate::{self, Proof};
 use crate::driver::Run;
 use crate::linalg::{Real, length};
 use crate::method::{
-    Accelerated, ActiveSet, Decomposition, Direct, Dual, Position, RowDecomposition, nearest_zero, vertex,
+    Accelerated, ActiveSet, Decomposition, Direct, Dual, Position, RowDecomposition, nearest_zero,
+    vertex,
 };
 use crate::model::{Design, Face, Quadratic};
 use crate::problem::Task;
