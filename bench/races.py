@@ -1,14 +1,16 @@
 """Every race, with its rivals and its target. A new workload is a new entry."""
 
-from bench import problems, solvers
+from bench import file_race, problems, solvers
 from bench.array_race import ArrayRace
-from bench.csv_race import CsvRace
+from bench.file_race import FileRace, GrowthRace
+from bench.frame_race import FrameRace
 from bench.results import Target
 
 PLAIN_RIVALS = (solvers.normal_equations, solvers.centred_normal_equations)
 BOUND_RIVALS = (solvers.gram_daqp, solvers.gram_piqp)
+TABLE = (5_000_000, 20)
 
-RACES: tuple[ArrayRace | CsvRace, ...] = (
+RACES: tuple[ArrayRace | FileRace | GrowthRace | FrameRace, ...] = (
     ArrayRace("plain-large", "Plain", problems.plain, (1_000_000, 100), PLAIN_RIVALS, Target(1.5)),
     ArrayRace("plain-small", "Plain", problems.plain, (1_000, 10), PLAIN_RIVALS, Target(3)),
     ArrayRace(
@@ -60,5 +62,28 @@ RACES: tuple[ArrayRace | CsvRace, ...] = (
         (solvers.daqp_loop,),
         Target(5),
     ),
-    CsvRace("csv", (5_000_000, 20), Target(2, peak_mib=128)),
+    FileRace("csv-plain", "CSV", file_race.write_csv, ".csv", TABLE, Target(2, 128)),
+    FileRace(
+        "csv-quoted",
+        "CSV, all quoted, with a category",
+        file_race.write_quoted_csv,
+        ".csv",
+        TABLE,
+        Target(1, 128),
+        file_race.ZONES,
+    ),
+    GrowthRace("csv-growth", (2_000_000, 20), Target(0.9, 128)),
+    FileRace(
+        "parquet-zstd", "Parquet, zstd", file_race.write_parquet, ".parquet", TABLE, Target(2, 256)
+    ),
+    FileRace(
+        "parquet-snappy",
+        "Parquet, Snappy",
+        file_race.write_snappy_parquet,
+        ".parquet",
+        TABLE,
+        Target(2, 256),
+    ),
+    FrameRace("frame-narrow", (2_000_000, 20), Target(0.67)),
+    FrameRace("frame-wide", (1_000_000, 100), Target(0.67)),
 )
