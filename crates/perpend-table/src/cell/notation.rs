@@ -74,8 +74,11 @@ pub fn is_numeric(text: &str) -> bool {
 #[derive(Clone, Copy, Default)]
 pub struct Votes {
     /// How many can be read only with a decimal point.
-    pub point: usize,
-    pub comma: usize,
+    point: usize,
+    comma: usize,
+    /// How many have a mark that can be read either way, and how many have none.
+    doubtful: usize,
+    whole: usize,
     pub currency: Option<char>,
 }
 
@@ -84,7 +87,14 @@ impl Votes {
         let (point, comma) = (Amount::read(text, '.'), Amount::read(text, ','));
         self.point += usize::from(point.is_some() && comma.is_none());
         self.comma += usize::from(comma.is_some() && point.is_none());
+        self.doubtful += usize::from(point.zip(comma).is_some_and(|(a, b)| a != b));
+        self.whole += usize::from(point.is_some() && point == comma);
         self.currency = self.currency.or(point.or(comma).and_then(|amount| amount.currency));
+    }
+
+    /// Whether numbers such as `12.500` stand among numbers such as `987`.
+    pub fn suggest_thousands(self) -> bool {
+        self.doubtful > 0 && self.whole > 0
     }
 
     pub fn winner(self) -> Option<Mark> {

@@ -85,10 +85,13 @@ impl TextReader {
         let line = |row: usize| text.line(rows[row].start());
         let heading = Heading::find(&rows, options.header, &options.missing).map_err(
             |TwoHeaders(first, second)| {
-                let (first, second, option) = (line(first), line(second), option("header_row"));
+                let (first, second) = (line(first), line(second));
                 let problem = format!(
-                    "there are two header rows; set {option} to {first} or {second}, whichever \
-                     names the columns, and the other is skipped"
+                    "there are two header rows; set {} to {first} or {second}, whichever \
+                     names the columns, and the other is skipped. If this row is data, correct it, \
+                     or declare its cells with {}",
+                    option("header_row"),
+                    option("missing")
                 );
                 origin.error(second, problem)
             },

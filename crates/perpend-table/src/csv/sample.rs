@@ -98,12 +98,14 @@ pub fn notations(
         columns.iter_mut().zip(row.texts()).for_each(|(votes, text)| votes.count(&text));
     }
     let some_have = |mark| columns.iter().any(|votes| votes.winner() == Some(mark));
+    // Spreadsheets write semicolons where the comma is the decimal mark, and tabs anywhere.
+    let points_may_group = separator == Separator::SEMICOLON
+        || (separator == Separator::TAB && columns.iter().any(|votes| votes.suggest_thousands()));
     let shared = match (some_have(Mark::Point), some_have(Mark::Comma)) {
         (true, false) => Mark::Point,
         // Between commas, "1,2" may as well be a list.
         (false, true) if separator != Separator::COMMA => Mark::Comma,
-        // Spreadsheets write semicolons where the comma is the decimal mark.
-        (false, false) if separator != Separator::SEMICOLON => Mark::Presumed,
+        (false, false) if !points_may_group => Mark::Presumed,
         (true, true) if separator == Separator::COMMA => Mark::Presumed,
         _ => Mark::Unknown,
     };

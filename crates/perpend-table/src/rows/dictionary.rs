@@ -182,11 +182,11 @@ pub fn level(text: &str, notation: Notation) -> String {
     }
 }
 
-/// A level without case, width, spacing or a final period. `None` for a short code, such as the
-/// genotype Aa beside aa.
+/// A level without case, width, spacing or a final period. `None` for a code in one letter, such
+/// as the genotype Aa beside aa.
 fn word(level: &str) -> Option<String> {
     let word = fold(level.nfkc().collect::<String>().trim_end_matches('.'));
-    (word.matches(char::is_alphabetic).count() > 2).then_some(word)
+    (IndexSet::from_iter(word.matches(char::is_alphabetic)).len() > 1).then_some(word)
 }
 
 /// Numerically if all are numbers, and otherwise by code point.

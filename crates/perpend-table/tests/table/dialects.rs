@@ -70,6 +70,7 @@ fn a_doubtful_number_is_refused_until_the_mark_is_declared() {
         ("x,y\n0,\"1,234\"\n1,2\n", ",", 1.617),
         ("x;y\n0;1.234\n1;2\n", ",", 618.0),
         ("x;y\n0;1.234\n1;2\n", ".", 1.617),
+        ("x\ty\n0\t1.234\n1\t2\n", ",", 618.0),
     ] {
         assert_refused(fit("y ~ 1", text), "set decimal (--decimal)");
         let model = fit_with(options().decimal(mark), "y ~ 1", text).unwrap();
