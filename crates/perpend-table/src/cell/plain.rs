@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use wide::bytemuck::cast;
+use wide::{i16x8, u8x16, u16x8};
+
 use super::Mark;
 
 /// The number that all of `text` spells, which may be infinite or NaN.
@@ -39,52 +42,50 @@ fn with_comma(cell: &[u8]) -> Option<f64> {
     number(swapped)
 }
 
-/// Reads up to 7 digits, the decimal mark and up to 8 more, eight bytes at a time and without a branch on
-/// the sign or the lengths. All the digits make an integer below 2^53 and the power of ten is
-/// exact, so one division gives the correctly rounded value.
+/// Reads a sign and up to 15 digits and marks from the 16 bytes that end the cell, without a branch
+/// on the sign or the lengths. The digits make an integer below 2^53 and the power of ten is exact,
+/// so one division gives the correctly rounded value.
 #[inline(always)]
 fn short_decimal(block: &[u8], Range { start, end }: Range<usize>, mark: u8) -> Option<f64> {
-    const POWERS: [i64; 9] =
-        [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
-    let window: &[u8; 24] = block.get(start..)?.first_chunk()?;
-    let digits_at = |at: usize| {
-        let bytes = window[at..].first_chunk()?;
-        Some(u64::from_le_bytes(*bytes) ^ (EACH_BYTE * u64::from(b'0')))
-    };
-    let negative = window[0] == b'-';
-    let first = usize::from(negative);
-    let whole = digits_at(first)?;
-    let whole_length = leading_digits(whole);
-    let point = first + whole_length;
-    let fraction = digits_at(point + 1)?;
-    let has_point = window[point] == mark;
-    let fraction_length = if has_point { leading_digits(fraction) } else { 0 };
-    let length = point + usize::from(has_point) + fraction_length;
-    if length != end - start || !(1..8).contains(&whole_length) {
+    // By the bytes after the mark, which are all 16 if there is none.
+    const SCALES: [f64; 17] =
+        [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e0];
+    let window: &[u8; 17] = block.get(..end)?.last_chunk()?;
+    let negative = *block.get(start)? == b'-';
+    let length = (end - start).wrapping_sub(usize::from(negative));
+    if !(1..16).contains(&length) || cfg!(target_endian = "big") {
         return None;
     }
-    let scale = POWERS[fraction_length];
-    let digits = integer(whole, whole_length) * scale + integer(fraction, fraction_length);
-    let size = digits as f64 / scale as f64;
+    let (before, bytes) =
+        (u8x16::from_array(*window.first_chunk()?), u8x16::from_array(*window.last_chunk()?));
+    let marks = (bytes.simd_eq(u8x16::splat(mark)) & last_lanes(length)).to_bitmask() as u16;
+    let (decimals, count) = (marks.leading_zeros() as usize, length - usize::from(marks != 0));
+    // What stands before the mark moves up by one lane, over it.
+    let closed_up = last_lanes(decimals).bitselect(bytes, before);
+    let digits = (closed_up - u8x16::splat(b'0')) & last_lanes(count);
+    if count == 0 || digits.min(u8x16::splat(9)).simd_eq(digits).to_bitmask() != 0xffff {
+        return None;
+    }
+    let size = integer(digits) / SCALES[decimals];
     Some(f64::from_bits(size.to_bits() | u64::from(negative) << 63))
 }
 
-const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
-
-/// How many of the first bytes are below 10.
+/// A mask of the last `count` lanes.
 #[inline(always)]
-fn leading_digits(bytes: u64) -> usize {
-    let others = (bytes.wrapping_add(EACH_BYTE * (0x80 - 10)) | bytes) & (EACH_BYTE * 0x80);
-    others.trailing_zeros() as usize / 8
+fn last_lanes(count: usize) -> u8x16 {
+    const RAMP: &[u8] = [[0; 16], [u8::MAX; 16]].as_flattened();
+    u8x16::from_array(*RAMP[count..].first_chunk().expect("there are 16 lanes"))
 }
 
-/// The integer whose digits are the first `length` bytes: joins pairs, then fours, then eights.
+/// The integer with these digits: joins pairs, then fours, then eights.
 #[inline(always)]
-fn integer(bytes: u64, length: usize) -> i64 {
-    let ones = bytes.unbounded_shl(64 - 8 * length as u32);
-    let pairs = ones.wrapping_mul(1 + (10 << 8)) >> 8 & 0x00ff_00ff_00ff_00ff;
-    let fours = pairs.wrapping_mul(1 + (100 << 16)) >> 16 & 0x0000_ffff_0000_ffff;
-    (fours.wrapping_mul(1 + (10_000 << 32)) >> 32) as i64
+fn integer(digits: u8x16) -> f64 {
+    let pairs: u16x8 = (cast::<_, u16x8>(digits) * u16x8::splat(1 + (10 << 8))) >> 8;
+    let fours = cast::<_, i16x8>(pairs).dot(i16x8::from_array([100, 1, 100, 1, 100, 1, 100, 1]));
+    let fours = i16x8::from_i32x8_saturate(cast([fours, fours]));
+    let [high, low, ..] =
+        fours.dot(i16x8::from_array([10_000, 1, 10_000, 1, 0, 0, 0, 0])).to_array();
+    (i64::from(high) * 100_000_000 + i64::from(low)) as f64
 }
 
 #[cfg(test)]
@@ -102,10 +103,12 @@ mod tests {
                 let length = random.usize(..11);
                 cell.extend((0..length).map(|_| letters[random.usize(..letters.len())] as char));
             }
-            let block = format!("7,{cell},12345678901234567890123\n");
-            let found = plain_number(block.as_bytes(), 2..2 + cell.len(), Mark::Point);
             let expected = cell.parse::<f64>().ok().filter(|value| value.is_finite());
-            assert_eq!(found.map(f64::to_bits), expected.map(f64::to_bits), "{cell}");
+            for (mark, letter) in [(Mark::Point, "."), (Mark::Comma, ",")] {
+                let block = format!("-1234567.890123.5;{cell};1\n").replace('.', letter);
+                let found = plain_number(block.as_bytes(), 18..18 + cell.len(), mark);
+                assert_eq!(found.map(f64::to_bits), expected.map(f64::to_bits), "{cell}");
+            }
         }
     }
 }
