@@ -101,7 +101,7 @@ def test_contradictions_name_a_minimal_conflict(arguments, conflict):
         ({"formula": "price ~ area^2"}, r"I\("),
         ({"constraints": ["bedroms >= 0"]}, "bedroms.*bedrooms"),
         ({"weights": "gren"}, "gren.*green"),
-        ({"data": {"price": [1]}}, "path of a CSV file"),
+        ({"data": 7}, "must be a path"),
         ({"l1": 1}, "l1 penalty is not supported"),
     ],
 )
