@@ -32,6 +32,7 @@ class ArrayRace:
     shape: tuple[int, ...]
     rivals: tuple[Solver, ...]
     target: Target
+    ours: Solver = perpend_defaults
 
     def run(self, rng: Random, scratch: Path) -> Iterator[str]:
         """The lines of the table."""
@@ -40,14 +41,15 @@ class ArrayRace:
         # The arrays travel in files, which keep their order and load faster than a pipe.
         options = replace(problem, X=np.empty(0), y=np.empty(0))
         workload = f"{self.title}, {self.shape[0]:,} × {self.shape[1]:,}"
-        for order, arrange in (("row", np.ascontiguousarray), ("column", np.asfortranarray)):
+        orders = {", row-major": np.ascontiguousarray, ", column-major": np.asfortranarray}
+        for order, arrange in (orders if problem.X.size else {"": np.asarray}).items():
             np.save(scratch / "X.npy", arrange(problem.X))
             np.save(scratch / "y.npy", arrange(problem.y))
             ours, *rivals = (
                 _in_new_process(_contest, solver, options, scratch, optimum).announce()
-                for solver in (perpend_defaults, *self.rivals)
+                for solver in (self.ours, *self.rivals)
             )
-            yield table_row(f"{workload}, {order}-major", ours, rivals, self.target)
+            yield table_row(workload + order, ours, rivals, self.target)
 
 
 def _in_new_process(function: Callable[..., T], *arguments: object) -> T:

@@ -1,6 +1,6 @@
 """Seeded problems, and the test of accuracy that every contestant must pass."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,19 @@ VIOLATION = 1e-9
 
 
 @dataclass(frozen=True)
+class Rows:
+    """Linear equalities and inequalities, under the names that Perpend takes."""
+
+    A_eq: Array
+    b_eq: Array
+    A_ub: Array
+    b_ub: Array
+
+    def violation(self, coef: Array) -> float:
+        return max(np.abs(self.A_eq @ coef - self.b_eq).max(), (self.A_ub @ coef - self.b_ub).max())
+
+
+@dataclass(frozen=True)
 class Problem:
     """Least squares of y, one target or several, on X."""
 
@@ -23,6 +36,7 @@ class Problem:
     lower: float | None = None
     upper: float | None = None
     sum_to: float | None = None
+    rows: Rows | None = None
 
     def objective(self, coef: Array, intercept: float) -> Array:
         """Half the mean squared residual of each target."""
@@ -35,6 +49,7 @@ class Problem:
             0.0 if self.lower is None else self.lower - coef.min(),
             0.0 if self.upper is None else coef.max() - self.upper,
             0.0 if self.sum_to is None else np.abs(coef.sum(axis=0) - self.sum_to).max(),
+            0.0 if self.rows is None else self.rows.violation(coef),
         )
 
     def is_solved_by(self, coef: Array, intercept: float, optimum: Array) -> bool:
@@ -76,6 +91,14 @@ def box(rng: Random, rows: int, columns: int) -> Problem:
     """A third of the planted coefficients lie outside the box."""
     X = design(rng, rows, columns)
     return Problem(X, noisy(rng, X @ rng.standard_normal(columns)), lower=-1.0, upper=1.0)
+
+
+def linear_rows(rng: Random, rows: int, columns: int) -> Problem:
+    """A box, 10 equalities and 100 inequalities, about half of which the planted answer breaks."""
+    inside = rng.uniform(-0.5, 0.5, columns)
+    A_eq, A_ub = rng.standard_normal((10, columns)), rng.standard_normal((100, columns))
+    limits = Rows(A_eq, A_eq @ inside, A_ub, A_ub @ inside + rng.uniform(0, 1, 100))
+    return replace(box(rng, rows, columns), rows=limits)
 
 
 def mixture(rng: Random, rows: int, columns: int, targets: int) -> Problem:

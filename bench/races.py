@@ -1,6 +1,6 @@
 """Every race, with its rivals and its target. A new workload is a new entry."""
 
-from bench import file_race, problems, solvers
+from bench import file_race, lasso, problems, solvers, steps
 from bench.array_race import ArrayRace
 from bench.file_race import FileRace, GrowthRace
 from bench.frame_race import FrameRace
@@ -61,6 +61,69 @@ RACES: tuple[ArrayRace | FileRace | GrowthRace | FrameRace, ...] = (
         (200, 12, 200_000),
         (solvers.daqp_loop,),
         Target(5),
+    ),
+    ArrayRace(
+        "rows",
+        "Bounds, 10 equalities, 100 inequalities",
+        problems.linear_rows,
+        (10_000, 300),
+        BOUND_RIVALS,
+        Target(1.5),
+        solvers.perpend_with_rows,
+    ),
+    ArrayRace(
+        "lasso-wide",
+        "Lasso path of 100",
+        lasso.path,
+        (500, 20_000),
+        (lasso.adelie_path,),
+        Target(2),
+        lasso.perpend_path,
+    ),
+    ArrayRace(
+        "lasso-tall",
+        "Lasso path of 100",
+        lasso.path,
+        (100_000, 500),
+        (lasso.sklearn_path, lasso.adelie_path),
+        Target(1.5),
+        lasso.perpend_path,
+    ),
+    ArrayRace(
+        "lasso-cv",
+        "Five-fold lasso",
+        lasso.tuning,
+        (100_000, 500),
+        (lasso.sklearn_tuning,),
+        Target(5),
+        lasso.perpend_tuning,
+    ),
+    ArrayRace(
+        "sgd",
+        "One shuffled SGD epoch",
+        steps.epoch,
+        (1_000_000, 100),
+        (steps.sklearn_epoch,),
+        Target(3),
+        steps.perpend_epoch,
+    ),
+    ArrayRace(
+        "gradient",
+        "100 gradient steps on the rows",
+        steps.descent,
+        (1_000_000, 100),
+        (steps.numpy_descent,),
+        Target(3),
+        steps.perpend_descent,
+    ),
+    ArrayRace(
+        "projection",
+        "Projection onto the simplex",
+        steps.nearest,
+        (1_000_000, 1),
+        (steps.numpy_nearest,),
+        Target(5),
+        steps.perpend_nearest,
     ),
     FileRace("csv-plain", "CSV", file_race.write_csv, ".csv", TABLE, Target(2, 128)),
     FileRace(

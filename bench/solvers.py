@@ -5,6 +5,7 @@ and the intercept. All that it does is timed, the forming of X'X included.
 """
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import daqp
 import numpy as np
@@ -18,6 +19,8 @@ from bench.problems import Array, Problem
 Answer = tuple[Array, float]
 Solver = Callable[[Problem, float], Answer]
 
+Result = TypeVar("Result", perpend.Fit, perpend.Path)
+
 DAQP_EQUALITY = 5
 
 
@@ -26,9 +29,19 @@ def perpend_defaults(p: Problem, _tolerance: float) -> Answer:
     fit = perpend.solve(
         p.X, p.y, intercept=p.intercept, lower=p.lower, upper=p.upper, sum_to=p.sum_to
     )
-    if fit.status != "optimal":
-        raise RuntimeError(f"Perpend ended with the status {fit.status}")
-    return fit.coef, fit.intercept if p.intercept else 0.0
+    return optimal(fit).coef, fit.intercept if p.intercept else 0.0
+
+
+def perpend_with_rows(p: Problem, _tolerance: float) -> Answer:
+    """Perpend"""
+    return optimal(perpend.solve(p.X, p.y, lower=p.lower, upper=p.upper, **vars(p.rows))).coef, 0.0
+
+
+def optimal(result: Result) -> Result:
+    """Refuses an answer without its certificate."""
+    if result.status != "optimal":
+        raise RuntimeError(f"Perpend ended with the status {result.status}")
+    return result
 
 
 def centred_normal_equations(p: Problem, _tolerance: float) -> Answer:
@@ -80,6 +93,11 @@ def _bounds(p: Problem) -> tuple[Array, Array]:
 
 def _daqp_constraints(p: Problem) -> tuple[Array, Array, Array, Array]:
     lower, upper = _bounds(p)
+    if p.rows is not None:
+        A_eq, b_eq, A_ub, b_ub = vars(p.rows).values()
+        sense = np.repeat([0, DAQP_EQUALITY, 0], [len(lower), len(b_eq), len(b_ub)]).astype(np.intc)
+        floor = np.concatenate([lower, b_eq, np.full(len(b_ub), -np.inf)])
+        return np.vstack([A_eq, A_ub]), np.concatenate([upper, b_eq, b_ub]), floor, sense
     totals = [] if p.sum_to is None else [p.sum_to]
     sense = np.array([0] * len(lower) + [DAQP_EQUALITY] * len(totals), dtype=np.intc)
     rows = np.ones((len(totals), len(lower)))
@@ -113,6 +131,8 @@ def gram_piqp(p: Problem, tolerance: float) -> Answer:
     settings.eps_rel = settings.eps_duality_gap_rel = tolerance
     lower, upper = _bounds(p)
     total = {} if p.sum_to is None else {"A": np.ones((1, len(lower))), "b": np.array([p.sum_to])}
+    if p.rows is not None:
+        total = {"A": p.rows.A_eq, "b": p.rows.b_eq, "G": p.rows.A_ub, "h_u": p.rows.b_ub}
     solver.setup((p.X.T @ p.X).T, -(p.y @ p.X), x_l=lower, x_u=upper, **total)
     solver.solve()
     return np.clip(solver.result.x, lower, upper), 0.0

@@ -59,12 +59,8 @@ BAD_ARGUMENTS = [
     ({"constraints": ["x3 >= 0"]}, "x3"),
     ({"constraints": ["Intercept >= 0"]}, "(?i)intercept"),
     ({"constraints": ["x0 >="]}, "x0 >="),
-    ({"constraints": [3]}, "constraint 3 is not text"),
-    ({"constraints": ["x0 <= x1"]}, "x0 <= x1"),
-    ({"l1": 0.1}, "l1 penalty is not supported"),
-    ({"A_eq": [[1, 1, 0]], "b_eq": [1]}, "A_eq with b_eq is not supported"),
-    ({"b_ub": [1]}, "A_ub with b_ub is not supported"),
-    ({"method": "adam"}, "adam.*active-set"),
+    ({"constraints": [3]}, "constraint 3 is neither text"),
+    ({"method": "lbfgs"}, "lbfgs.*active-set"),
     ({"device": "cuda"}, 'only "cpu"'),
 ]
 
@@ -102,7 +98,7 @@ def test_contradictions_name_a_minimal_conflict(arguments, conflict):
         ({"constraints": ["bedroms >= 0"]}, "bedroms.*bedrooms"),
         ({"weights": "gren"}, "gren.*green"),
         ({"data": 7}, "must be a path"),
-        ({"l1": 1}, "l1 penalty is not supported"),
+        ({"test_size": 1}, "test_size is 1"),
     ],
 )
 def test_fit_refuses(arguments, message):

@@ -82,7 +82,14 @@ def test_constraints_and_penalties_leave_no_standard_errors(options):
 
 def test_history_runs_from_the_start_to_the_answer():
     fit = perpend.solve(*regression(0, 200, 30), lower=0)
-    assert set(fit.history) == {"loss", "gradient_norm", "violation", "rate", "time"}
+    assert set(fit.history) == {
+        "loss",
+        "gradient_norm",
+        "violation",
+        "rate",
+        "validation_loss",
+        "time",
+    }
     assert {len(series) for series in fit.history.values()} == {fit.iterations + 1}
     assert fit.history["loss"][0] > fit.history["loss"][-1] == pytest.approx(fit.objective)
 

@@ -7,8 +7,6 @@ import perpend
 from support import assert_solved, design, each_constraint, hard_cases
 
 hard = hard_cases()
-UNSUPPORTED = {"l1", "A_eq", "A_ub"}
-CASES = [case for case in hard.CASES if not UNSUPPORTED & case.problem().keys()]
 
 
 def assert_reaches_the_optimum(problem):
@@ -21,7 +19,7 @@ def assert_reaches_the_optimum(problem):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", hard.CASES, ids=lambda case: case.name)
 def test_hard_case(case, seed):
     fit, shortest = assert_reaches_the_optimum(case.problem(seed))
     assert np.linalg.norm(fit.coef) <= 10 * np.linalg.norm(shortest)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -56,7 +57,9 @@ def nist(request):
 @pytest.mark.parametrize("ones", [False, True], ids=["intercept", "column-of-ones"])
 def test_arrays(nist, ones):
     first = 0 if ones and nist.intercept else 1
-    powers = [nist.predictors**power for power in range(1, nist.degree + 1)]
+    # Rounded once, which not every `pow` is.
+    exact = np.vectorize(Fraction)(nist.predictors)
+    powers = [(exact**power).astype(float) for power in range(1, nist.degree + 1)]
     X = np.hstack([np.ones((len(nist.y), 1)), *powers][first:])
     fit = perpend.solve(X, nist.y, intercept=nist.intercept and not ones)
     nist.check(fit.status, fit.coefficients, fit.std_errors)

@@ -5,9 +5,89 @@
 
 from collections.abc import Iterable
 
-from perpend._native import VERSION, Fit, fit, load, solve
+from perpend._native import (
+    VERSION,
+    Fit,
+    check_gradient,
+    check_projection,
+    compare,
+    cross_validate,
+    find_learning_rate,
+    fit,
+    load,
+    minimize,
+    path,
+    solve,
+    sweep,
+)
+from perpend.methods import GradientDescent, PrincipalComponents
+from perpend.results import (
+    Assessment,
+    Comparison,
+    Contestant,
+    CrossValidation,
+    GradientCheck,
+    Iteration,
+    Minimum,
+    Path,
+    ProjectionCheck,
+    RateSweep,
+    Sweep,
+)
+from perpend.sets import (
+    Affine,
+    Box,
+    ConvexSet,
+    HalfSpace,
+    L1Ball,
+    L2Ball,
+    Monotone,
+    Projection,
+    Psd,
+    Simplex,
+    Soft,
+)
 
-__all__ = ["ConvergenceWarning", "Fit", "InfeasibleError", "fit", "load", "solve"]
+__all__ = [
+    "Affine",
+    "Assessment",
+    "Box",
+    "Comparison",
+    "Contestant",
+    "ConvergenceWarning",
+    "ConvexSet",
+    "CrossValidation",
+    "Fit",
+    "GradientCheck",
+    "GradientDescent",
+    "HalfSpace",
+    "InfeasibleError",
+    "Iteration",
+    "L1Ball",
+    "L2Ball",
+    "Minimum",
+    "Monotone",
+    "Path",
+    "PrincipalComponents",
+    "Projection",
+    "ProjectionCheck",
+    "Psd",
+    "RateSweep",
+    "Simplex",
+    "Soft",
+    "Sweep",
+    "check_gradient",
+    "check_projection",
+    "compare",
+    "cross_validate",
+    "find_learning_rate",
+    "fit",
+    "load",
+    "minimize",
+    "path",
+    "solve",
+    "sweep",
+]
 __version__ = VERSION
 
 
@@ -15,12 +95,19 @@ class InfeasibleError(ValueError):
     """No point meets the constraints.
 
     `conflict` lists constraints that cannot hold together, though without any one of them the rest
-    can. Each is the user's own text, or a label such as `lower[3]`.
+    can. Each is the user's own text, or a label such as `lower[3]`. `relaxation` maps limits to how
+    far they must move, with the least total, for some point to meet them all.
     """
 
-    def __init__(self, message: str, conflict: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        message: str,
+        conflict: Iterable[str] = (),
+        relaxation: Iterable[tuple[str, float]] = (),
+    ) -> None:
         super().__init__(message)
         self.conflict = list(conflict)
+        self.relaxation = dict(relaxation)
 
 
 class ConvergenceWarning(UserWarning):

@@ -1,15 +1,39 @@
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict, Unpack, final, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["VERSION", "Fit", "fit", "load", "run_command", "solve", "unpickle"]
+from perpend import results
+from perpend.methods import GradientDescent, PrincipalComponents
+from perpend.sets import ConvexSet, Soft
+
+__all__ = [
+    "VERSION",
+    "Fit",
+    "check",
+    "check_gradient",
+    "check_projection",
+    "compare",
+    "cross_validate",
+    "find_learning_rate",
+    "fit",
+    "load",
+    "minimize",
+    "path",
+    "project",
+    "run_command",
+    "solve",
+    "sweep",
+    "unpickle",
+]
 
 _Path: TypeAlias = str | PathLike[str]
 _Array: TypeAlias = NDArray[np.float64]
-_Method: TypeAlias = Literal["auto", "direct", "active-set"]
+_Method: TypeAlias = str | GradientDescent | PrincipalComponents
+_Constraint: TypeAlias = str | ConvexSet | Soft | Callable[[_Array], ArrayLike]
+_Function: TypeAlias = Callable[[_Array], tuple[float, ArrayLike]]
 # A float, or an array where y has an axis of targets. `Any` spares callers a check of which.
 _PerTarget: TypeAlias = float | Any
 
@@ -29,6 +53,68 @@ class _Reading(TypedDict, total=False):
     no_header: bool
     sheet: str | int | None
 
+class _Run(TypedDict, total=False):
+    lower: ArrayLike | None
+    upper: ArrayLike | None
+    sum_to: float | None
+    A_eq: ArrayLike | None
+    b_eq: ArrayLike | None
+    A_ub: ArrayLike | None
+    b_ub: ArrayLike | None
+    constraints: _Constraint | Iterable[_Constraint] | None
+    method: _Method
+    tol: float | None
+    max_iter: int | None
+    seed: int
+    threads: int | None
+    device: Literal["cpu"]
+    stop_loss: float | None
+    stop_gradient: float | None
+    stop_change: float | None
+    stop_step: float | None
+    max_time: float | None
+    patience: int | None
+    min_gain: float
+    callback: Callable[[results.Iteration], object] | None
+    progress: bool
+    keep_coef: bool
+
+class _Problem(_Run, total=False):
+    weights: ArrayLike | None
+    l1: ArrayLike
+    l2: ArrayLike
+    standardize: bool
+    penalty_weights: ArrayLike | Mapping[str, float] | None
+    start: ArrayLike | Fit | None
+
+class _Solve(_Problem, total=False):
+    intercept: bool
+    validation: Sequence[ArrayLike] | None
+
+class _OnTable(_Problem, _Reading, total=False):
+    validation_size: float
+
+class _Folds(TypedDict, total=False):
+    folds: int
+    groups: Iterable[Hashable] | None
+    ordered: bool
+    rule: Literal["min", "1se"]
+
+class _Fit(_OnTable, _Folds, total=False):
+    test_size: float
+
+class _Study(_Solve, _OnTable): ...
+class _CrossValidate(_Study, _Folds): ...
+
+class _Compare(_Study, total=False):
+    methods: Mapping[str, _Method] | Iterable[_Method]
+    test_size: float
+
+class _Minimize(_Run, total=False):
+    starts: int
+    restarts: int
+    spread: float | None
+
 VERSION: str
 
 @final
@@ -46,11 +132,23 @@ class Fit:
     @property
     def r2(self) -> _PerTarget: ...
     @property
-    def status(self) -> Literal["optimal", "max_iterations", "stalled"]: ...
+    def status(self) -> Literal["optimal", "stopped", "max_iterations", "stalled", "diverged"]: ...
+    @property
+    def reason(self) -> str | None: ...
+    @property
+    def multipliers(self) -> dict[str, float]: ...
+    @property
+    def slacks(self) -> dict[str, float]: ...
+    @property
+    def l1(self) -> float | None: ...
+    @property
+    def l2(self) -> float | None: ...
+    @property
+    def test(self) -> results.Assessment | None: ...
     @property
     def optimality(self) -> float: ...
     @property
-    def certificate(self) -> Literal["duality_gap", "newton_step"]: ...
+    def certificate(self) -> Literal["duality_gap", "newton_step", "kkt_residual"]: ...
     @property
     def violation(self) -> float: ...
     @property
@@ -85,52 +183,36 @@ class Fit:
     def summary(self) -> str: ...
     def save(self, path: _Path) -> None: ...
 
-def solve(
-    X: ArrayLike,
-    y: ArrayLike,
+def solve(X: ArrayLike, y: ArrayLike, **options: Unpack[_Solve]) -> Fit: ...
+def fit(formula: str, data: _Table, **options: Unpack[_Fit]) -> Fit: ...
+def path(X: ArrayLike, y: ArrayLike | _Table, **options: Unpack[_Study]) -> results.Path: ...
+def cross_validate(
+    X: ArrayLike, y: ArrayLike | _Table, **options: Unpack[_CrossValidate]
+) -> results.CrossValidation: ...
+def sweep(
+    X: ArrayLike, y: ArrayLike | _Table, vary: str, limits: ArrayLike, **options: Unpack[_Study]
+) -> results.Sweep: ...
+def compare(
+    X: ArrayLike, y: ArrayLike | _Table, **options: Unpack[_Compare]
+) -> results.Comparison: ...
+def find_learning_rate(
+    X: ArrayLike, y: ArrayLike | _Table, **options: Unpack[_Study]
+) -> results.RateSweep: ...
+def minimize(
+    function: _Function, start: ArrayLike, **options: Unpack[_Minimize]
+) -> results.Minimum: ...
+def check_gradient(function: _Function, x: ArrayLike) -> results.GradientCheck: ...
+def check_projection(
+    projection: ConvexSet | Callable[[_Array], ArrayLike],
+    size: int,
     *,
-    weights: ArrayLike | None = None,
-    intercept: bool = False,
-    l1: float = 0.0,
-    l2: float = 0.0,
-    standardize: bool = False,
-    lower: ArrayLike | None = None,
-    upper: ArrayLike | None = None,
-    sum_to: float | None = None,
-    A_eq: ArrayLike | None = None,
-    b_eq: ArrayLike | None = None,
-    A_ub: ArrayLike | None = None,
-    b_ub: ArrayLike | None = None,
-    constraints: Iterable[str] = ...,
-    method: _Method = "auto",
-    tol: float | None = None,
-    max_iter: int | None = None,
-    start: ArrayLike | None = None,
+    scale: float = 1.0,
     seed: int = 0,
-    threads: int | None = None,
-    device: Literal["cpu"] = "cpu",
-) -> Fit: ...
-def fit(
-    formula: str,
-    data: _Table,
-    *,
-    weights: str | None = None,
-    l1: float = 0.0,
-    l2: float = 0.0,
-    standardize: bool = True,
-    lower: ArrayLike | None = None,
-    upper: ArrayLike | None = None,
-    sum_to: float | None = None,
-    constraints: Iterable[str] = ...,
-    method: _Method = "auto",
-    tol: float | None = None,
-    max_iter: int | None = None,
-    start: ArrayLike | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-    device: Literal["cpu"] = "cpu",
-    **reading: Unpack[_Reading],
-) -> Fit: ...
+) -> results.ProjectionCheck: ...
+def check(object: ConvexSet | GradientDescent) -> None: ...
+def project(
+    object: ConvexSet, point: ArrayLike, weights: ArrayLike | None, nearest: _Array
+) -> None: ...
 def load(path: _Path) -> Fit: ...
 def unpickle(model: str, has_target_axis: bool) -> Fit: ...
 def run_command(argv: Sequence[str]) -> int: ...

@@ -20,7 +20,7 @@ pub enum Failure {
     Output(io::Error),
 
     #[error("the fit ended as {status}, not optimal; {advice}")]
-    NotSolved { status: &'static str, advice: &'static str },
+    NotSolved { status: &'static str, advice: String },
 }
 
 impl From<perpend::Error> for Failure {
@@ -30,6 +30,16 @@ impl From<perpend::Error> for Failure {
 }
 
 impl Failure {
+    /// Fails for the first fit that was not solved.
+    pub fn unless_solved<'a>(fits: impl IntoIterator<Item = &'a perpend::Fit>) -> Result<(), Self> {
+        fits.into_iter().find(|fit| fit.status.is_failure()).map_or(Ok(()), |fit| {
+            Err(Self::NotSolved {
+                status: fit.status.name(),
+                advice: fit.reason.clone().unwrap_or_default(),
+            })
+        })
+    }
+
     pub fn exit_code(&self) -> u8 {
         use perpend_table::Error::Solver;
         match self {

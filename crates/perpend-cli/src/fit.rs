@@ -1,58 +1,35 @@
 //! `perpend fit`
 
-use std::io::{self, Write};
 use std::path::Path;
 
 use perpend::Settings;
+use perpend_report::Report;
 use perpend_table::Regression;
 
 use crate::failure::Failure;
-use crate::flags;
 use crate::input::Input;
+use crate::{flags, print};
 
 pub fn run(flags: &flags::Fit) -> Result<(), Failure> {
-    let regression = regression(flags)?;
-    let settings = Settings {
-        method: flags.method,
-        tol: flags.tol,
-        max_iter: flags.max_iter,
-        threads: flags.machine.threads()?,
-        ..Settings::default()
-    };
+    let job = &flags.job;
+    let (regression, grid) = job.problem.regression(&job.formula)?;
+    let regression = Regression { search: job.problem.search(grid)?, ..regression };
+    let settings = Settings { keep_coef: flags.keep_coef, ..job.run.settings()? };
     if let Some(output) = &flags.output {
-        check_output(output, &flags.input)?;
+        check_output(output, &job.input)?;
     }
-    let model = regression.fit(flags.input.open_with_progress()?, &settings)?;
+    let model = regression.fit(job.input.open_with_progress()?, &settings)?;
 
     // The model is saved even if nobody reads the table, and printed even if it cannot be saved.
     let saved = flags.output.iter().try_for_each(|output| model.save(output));
-    let report = if flags.json { perpend_report::json } else { perpend_report::summary };
-    let mut stdout = io::stdout().lock();
-    let printed = stdout.write_all(report(&model).as_bytes()).and_then(|()| stdout.flush());
+    let mut report =
+        Report { text: perpend_report::summary(&model), json: perpend_report::json(&model) };
+    if flags.history {
+        report.json["history"] = perpend_report::history(&model);
+    }
+    let printed = print(&report, job.json);
     saved?;
-    match model.fit.status.advice() {
-        Some(advice) => Err(Failure::NotSolved { status: model.fit.status.name(), advice }),
-        None => printed.map_err(Failure::Output),
-    }
-}
-
-fn regression(flags: &flags::Fit) -> perpend_table::Result<Regression> {
-    let plain = Regression::new(&flags.formula)?.l2(flags.l2).standardize(!flags.no_standardize);
-    let mut regression =
-        flags.constraints.iter().try_fold(plain, |so_far, text| so_far.constraint(text))?;
-    if let Some(limits) = &flags.lower {
-        regression = regression.lower(limits.clone());
-    }
-    if let Some(limits) = &flags.upper {
-        regression = regression.upper(limits.clone());
-    }
-    if let Some(total) = flags.sum_to {
-        regression = regression.sum_to(total);
-    }
-    if let Some(column) = &flags.weights {
-        regression = regression.weights(column);
-    }
-    Ok(regression)
+    Failure::unless_solved([&model.fit]).and(printed)
 }
 
 /// Catches before the read what would otherwise waste it, or destroy the data.

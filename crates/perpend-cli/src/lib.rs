@@ -5,6 +5,7 @@ mod fit;
 mod flags;
 mod input;
 mod predict;
+mod studies;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -19,6 +20,10 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let result = match Command::try_parse_from(args) {
         Ok(Command::Fit(flags)) => fit::run(&flags),
         Ok(Command::Predict(flags)) => predict::run(&flags),
+        Ok(Command::Compare(flags)) => studies::compare(&flags),
+        Ok(Command::LrFind(flags)) => studies::find_learning_rate(&flags),
+        Ok(Command::Path(flags)) => studies::path(&flags),
+        Ok(Command::Sweep(flags)) => studies::sweep(&flags),
         Err(usage) if usage.use_stderr() => {
             _ = usage.print();
             return failure::BAD_INPUT;
@@ -33,4 +38,10 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
             failure.exit_code()
         }
     }
+}
+
+fn print(report: &perpend_report::Report, as_json: bool) -> Result<(), Failure> {
+    let text = if as_json { format!("{:#}", report.json) } else { report.text.trim_end().into() };
+    let mut stdout = io::stdout().lock();
+    writeln!(stdout, "{text}").and_then(|()| stdout.flush()).map_err(Failure::Output)
 }

@@ -125,8 +125,7 @@ fn bad_input_exits_with_2_and_prints_no_result() {
 
 #[test]
 fn an_unsolved_fit_is_printed_and_exits_with_3() {
-    let formula = "price ~ powers(area, 6) + powers(age, 6) + green*distance*bedrooms";
-    let command = perpend(&["fit", formula, HOUSES, "--lower", "0", "--max-iter", "1"]);
+    let command = fit(&["--method", "gd", "--max-iter", "1"]);
     assert!(fail(command, 3, "raise max_iter").contains("Status: max_iterations"));
 }
 
@@ -171,4 +170,54 @@ fn a_full_disk_is_reported() {
     let mut command = fit(&[]);
     command.stdout(fs::File::create("/dev/full").unwrap());
     fail(command, 2, "cannot write the output: No space left");
+}
+
+#[test]
+fn gradient_flags_adjust_a_named_method() {
+    let flags =
+        "--method minibatch --batch-size 16 --momentum 0.9 --decay 0.001 --seed 1 --test-size 0.2";
+    let found = fit_json(&Vec::from_iter(flags.split(' ').chain(["--history", "--keep-coef"])));
+    assert_eq!((&found["status"], &found["method"]), (&json!("stopped"), &json!("minibatch")));
+    assert_eq!((&found["rows"], &found["test"]["rows"]), (&json!(400), &json!(100)));
+    let entries = |name: &str| found["history"][name].as_array().unwrap().len() as u64;
+    assert_eq!([entries("loss"), entries("coef")], [found["iterations"].as_u64().unwrap() + 1; 2]);
+
+    fail(fit(&["--learning-rate", "-1"]), 2, "learning_rate is -1");
+    fail(fit(&["--learning-rate", "9"]), 3, "largest stable rate");
+    fail(fit(&["--method", "cg", "--momentum", "0.5"]), 2, "no gradient settings");
+    fail(fit(&["--folds", "3"]), 2, "--l1 cv");
+}
+
+#[test]
+fn each_study_prints_a_table_or_json() {
+    let study = |name: &str, flags: &[&str], words: &str| -> Value {
+        let args = [&[name, "price ~ .", HOUSES], flags].concat();
+        assert!(succeed(perpend(&args)).contains(words), "{name}");
+        serde_json::from_str(&succeed(perpend(&[&args[..], &["--json"]].concat()))).unwrap()
+    };
+    let compared = study("compare", &["--methods", "adam,direct", "--batch-size", "8"], "test R²");
+    assert_close(
+        &compared["adam"]["objective"],
+        &[compared["direct"]["objective"].as_f64().unwrap()],
+    );
+    assert_eq!(compared["yours"]["status"], "stopped");
+
+    let rates = study("lr-find", &[], "Learning rate: ");
+    assert!(
+        2.0 * rates["learning_rate"].as_f64().unwrap() <= rates["stable_rate"].as_f64().unwrap()
+    );
+
+    let path = study("path", &["--l1", "1,1e9"], "non-zero");
+    assert_close(
+        &path["fits"][0]["objective"],
+        &[fit_json(&["--l1", "1"])["objective"].as_f64().unwrap()],
+    );
+    assert_eq!(path["fits"][1]["coefficients"]["area"], 0.0);
+
+    let swept =
+        study("sweep", &["--vary", "age >= ?", "--limits", "-0.5,9", "--upper", "8"], "infeasible");
+    assert_eq!(
+        (&swept["fits"][0]["coefficients"]["age"], &swept["fits"][1]),
+        (&json!(-0.5), &Value::Null)
+    );
 }

@@ -1,9 +1,11 @@
 //! Array-like arguments as matrices: floats are read in place, and other real numbers converted.
 
+use std::borrow::Cow;
+
 use numpy::prelude::*;
 use numpy::{PyArrayDyn, PyUntypedArray, dtype};
 use perpend::faer::MatRef;
-use perpend::{Dense, Matrix};
+use perpend::{Dense, Holdout, Matrix};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -62,6 +64,59 @@ impl<'py> Array<'py> {
         })
     }
 
+    /// A vector, in place if it is contiguous float64.
+    pub fn slice(&self) -> PyResult<Cow<'_, [f64]>> {
+        match &self.values {
+            Floats::Double(array) if self.dimensions() == 1 && array.is_c_contiguous() => {
+                let contiguous = view(array).col(0).try_as_col_major();
+                contiguous
+                    .map_or_else(|| self.vector().map(Cow::Owned), |it| Ok(it.as_slice().into()))
+            }
+            _ => self.vector().map(Cow::Owned),
+        }
+    }
+
+    /// A copy of the rows of a matrix. A vector is one row, and an empty one none.
+    pub fn rows(&self) -> PyResult<Vec<Vec<f64>>> {
+        if self.dimensions() == 1 {
+            return self.vector().map(|row| Vec::from_iter((!row.is_empty()).then_some(row)));
+        }
+        self.require(self.dimensions() == 2, "two")?;
+        Ok(self.by_row())
+    }
+
+    /// A copy of a number, a vector or a matrix, row after row.
+    pub fn flat(&self) -> PyResult<Vec<f64>> {
+        self.require(self.dimensions() <= 2, "at most two")?;
+        if self.dimensions() == 1 { self.vector() } else { Ok(self.by_row().concat()) }
+    }
+
+    pub fn copy_to(&self, target: &mut [f64]) -> PyResult<()> {
+        let (values, name, wanted) = (self.flat()?, self.name, target.len());
+        if values.len() != wanted {
+            return Err(bad_input(format!(
+                "{name} has {} values, but needs {wanted}",
+                values.len()
+            )));
+        }
+        target.copy_from_slice(&values);
+        Ok(())
+    }
+
+    pub fn shape(&self) -> Vec<usize> {
+        self.untyped().shape().to_vec()
+    }
+
+    fn by_row(&self) -> Vec<Vec<f64>> {
+        fn copy<T: Copy + Into<f64>>(view: MatRef<'_, T>) -> Vec<Vec<f64>> {
+            view.row_iter().map(|row| row.iter().map(|&value| value.into()).collect()).collect()
+        }
+        match &self.values {
+            Floats::Single(array) => copy(view(array)),
+            Floats::Double(array) => copy(view(array)),
+        }
+    }
+
     fn untyped(&self) -> &Bound<'py, PyUntypedArray> {
         match &self.values {
             Floats::Single(array) => array.as_untyped(),
@@ -105,6 +160,11 @@ impl<'py> Rows<'py> {
     pub fn dense(&self) -> PyResult<Dense<'_>> {
         let dense = Dense::new(self.x.design()?, self.y.targets()?).map_err(exception)?;
         self.weights.as_ref().map_or(Ok(dense), |w| dense.weighted(w).map_err(exception))
+    }
+
+    /// The weights of the rows that stay, and of those held out.
+    pub fn split(&self, holdout: Holdout) -> PyResult<(Vec<f64>, Vec<f64>)> {
+        Ok(holdout.split(self.x.design()?.rows(), self.weights.as_deref()))
     }
 
     pub fn columns(&self) -> PyResult<usize> {

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use numpy::PyArray1;
-use perpend::{Constraint, Outcome, Progress, Significance, Threads, Unknown};
+use perpend::{Binding, Constraint, Outcome, Significance, Threads, Unknown};
 use perpend_table::Model;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
@@ -12,52 +11,43 @@ use pyo3::types::{IntoPyDict, PyDict};
 use crate::array::{Array, Rows};
 use crate::error::{bad_input, exception};
 use crate::interrupt::interruptible;
-use crate::output::Targets;
+use crate::objects::build;
+use crate::output::{Targets, history};
 use crate::source::Source;
-
-/// The constraints of an array fit, each with the label that marks it in a summary.
-#[derive(Default)]
-pub struct Labelled {
-    labels: Vec<Cow<'static, str>>,
-    constraints: Vec<Constraint>,
-}
-
-impl Labelled {
-    pub fn push(&mut self, label: impl Into<Cow<'static, str>>, constraint: Constraint) {
-        self.labels.push(label.into());
-        self.constraints.push(constraint);
-    }
-
-    pub fn constraints(&self) -> &[Constraint] {
-        &self.constraints
-    }
-}
 
 /// A solved problem, in the user's units. It keeps no rows, and never changes.
 ///
 /// With k targets, `coef` is p x k, and each figure of a target is an array of length k.
 #[pyclass(frozen, module = "perpend")]
 pub struct Fit {
-    model: Model,
+    pub model: Model,
     /// Constraints that `model` does not know yet: few callers ask which of them are active.
-    unmarked: Labelled,
+    unmarked: Vec<Constraint>,
     targets: Targets,
 }
 
 impl Fit {
-    pub fn new(model: Model, unmarked: Labelled, has_target_axis: bool) -> Self {
+    pub fn new(model: Model, unmarked: Vec<Constraint>, has_target_axis: bool) -> Self {
         let count = model.fit.outcomes.len();
         let targets = Targets { count, has_axis: has_target_axis || count > 1 };
         Self { model, unmarked, targets }
     }
 
+    pub fn with_bindings(self, active: Vec<Binding>) -> Self {
+        Self { model: Model { active, ..self.model }, unmarked: Vec::new(), ..self }
+    }
+
+    fn bindings(&self) -> Cow<'_, [Binding]> {
+        if self.unmarked.is_empty() {
+            (&self.model.active).into()
+        } else {
+            self.model.fit.bindings(&self.unmarked).into()
+        }
+    }
+
     /// The model, with its active constraints.
     fn marked(&self) -> Model {
-        let mut model = self.model.clone();
-        for (label, constraint) in self.unmarked.labels.iter().zip(&self.unmarked.constraints) {
-            model.mark_active(label, constraint);
-        }
-        model
+        Model { active: self.bindings().into(), ..self.model.clone() }
     }
 
     fn outcome<'py>(&self, py: Python<'py>, field: fn(&Outcome) -> f64) -> Bound<'py, PyAny> {
@@ -87,7 +77,7 @@ impl Fit {
 
 impl From<Model> for Fit {
     fn from(model: Model) -> Self {
-        Self::new(model, Labelled::default(), false)
+        Self::new(model, Vec::new(), false)
     }
 }
 
@@ -130,10 +120,50 @@ impl Fit {
         self.outcome(py, |outcome| outcome.r2)
     }
 
-    /// "optimal", "max_iterations" or "stalled": the worst of any target.
+    /// "optimal", "stopped", "max_iterations", "stalled" or "diverged": the worst of any target.
     #[getter]
     fn status(&self) -> &'static str {
         self.model.fit.status.name()
+    }
+
+    /// Why the run ended and what to do about it; None if it is optimal.
+    #[getter]
+    fn reason(&self) -> Option<&str> {
+        self.model.fit.reason.as_deref()
+    }
+
+    /// For each active constraint, how fast the objective falls as an inequality is loosened, or
+    /// as the right side of an equality rises.
+    #[getter]
+    fn multipliers<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        self.bindings().iter().map(|it| (&it.label, it.multiplier)).into_py_dict(py)
+    }
+
+    /// How far each soft constraint is broken.
+    #[getter]
+    fn slacks<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        self.bindings().iter().filter_map(|it| Some((&it.label, it.slack?))).into_py_dict(py)
+    }
+
+    /// The strength of the lasso on a table, given or chosen; None for arrays.
+    #[getter]
+    fn l1(&self) -> Option<f64> {
+        self.model.source.as_ref().map(|source| source.l1)
+    }
+
+    /// The strength of the ridge on a table, given or chosen; None for arrays.
+    #[getter]
+    fn l2(&self) -> Option<f64> {
+        self.model.source.as_ref().map(|source| source.l2)
+    }
+
+    /// The figures on the rows that `test_size` held out, or None.
+    #[getter]
+    fn test<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let Some(it) = self.model.source.as_ref().and_then(|source| source.test) else {
+            return Ok(None);
+        };
+        build!(py, "Assessment", rows = it.rows, rss = it.rss, rmse = it.rmse, r2 = it.r2).map(Some)
     }
 
     /// An estimate of (objective - optimum) / objective: the largest of any target.
@@ -142,7 +172,7 @@ impl Fit {
         self.model.fit.optimality
     }
 
-    /// Where `optimality` comes from: "duality_gap" or "newton_step".
+    /// Where `optimality` comes from: "duality_gap", "newton_step" or "kkt_residual".
     #[getter]
     fn certificate(&self) -> &'static str {
         self.model.fit.certificate.name()
@@ -169,8 +199,8 @@ impl Fit {
 
     /// The method that ran.
     #[getter]
-    fn method(&self) -> &'static str {
-        self.model.fit.method.name()
+    fn method(&self) -> &str {
+        &self.model.fit.method
     }
 
     /// The most iterations that any target took.
@@ -179,21 +209,12 @@ impl Fit {
         self.model.fit.iterations
     }
 
-    /// Arrays of loss, gradient_norm, violation, rate and time, with the start at entry 0.
-    /// They are empty with several targets.
+    /// Arrays of loss, gradient_norm, violation, rate, validation_loss and time, with the start at
+    /// entry 0; and under `keep_coef`, of coef and intercept. They are empty with several targets.
     #[getter]
     fn history<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let history = &self.model.fit.history;
-        let series =
-            |field: fn(&Progress) -> f64| PyArray1::from_iter(py, history.iter().map(field));
-        [
-            ("loss", series(|entry| entry.loss)),
-            ("gradient_norm", series(|entry| entry.gradient_norm)),
-            ("violation", series(|entry| entry.violation)),
-            ("rate", series(|entry| entry.rate)),
-            ("time", series(|entry| entry.time)),
-        ]
-        .into_py_dict(py)
+        let fit = &self.model.fit;
+        history(py, &fit.history, &fit.trail, fit.columns())
     }
 
     /// Standard errors by name; None for a fit with constraints or a penalty.
@@ -313,5 +334,5 @@ impl Fit {
 #[pyfunction]
 pub fn unpickle(model: &str, has_target_axis: bool) -> PyResult<Fit> {
     let model = Model::from_json(model).map_err(exception)?;
-    Ok(Fit::new(model, Labelled::default(), has_target_axis))
+    Ok(Fit::new(model, Vec::new(), has_target_axis))
 }

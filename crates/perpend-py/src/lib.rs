@@ -7,12 +7,14 @@ mod array;
 mod columns;
 mod error;
 mod fit;
+mod functions;
 mod interrupt;
+mod job;
+mod minimize;
+mod objects;
 mod options;
 mod output;
-mod solve;
 mod source;
-mod table;
 
 #[pyo3::pymodule]
 mod _native {
@@ -23,8 +25,9 @@ mod _native {
     #[pymodule_export]
     use crate::{
         fit::{Fit, unpickle},
-        solve::solve,
-        table::{fit, load},
+        functions::{compare, cross_validate, find_learning_rate, fit, load, path, solve, sweep},
+        minimize::{check_gradient, minimize},
+        objects::{check, check_projection, project},
     };
 
     #[pymodule_export]

@@ -1,60 +1,241 @@
-//! The keyword arguments that `solve` and `fit` share.
+//! The keyword arguments of every function, read in one place.
 
-use perpend::{Limits, Settings, Threads};
+use perpend::{Choice, Constraint, Limits, Settings, Start, Strengths, Threads, Unknown};
+use perpend_table::{PenaltyWeights, Requirement};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyFloat, PyInt, PyString};
+use pyo3::types::{PyDict, PyFloat, PyInt, PyString};
 
-use crate::array::{Array, optional_vector};
+use crate::array::Array;
 use crate::error::{bad_input, exception};
+use crate::fit::Fit;
+use crate::objects;
+
+const READING: [&str; 6] = ["missing", "separator", "decimal", "header_row", "no_header", "sheet"];
+
+/// The options that only some functions take.
+pub type Extras = &'static [&'static str];
+
+#[derive(Default)]
+pub struct Options<'py> {
+    pub weights: Option<Bound<'py, PyAny>>,
+    pub intercept: Option<bool>,
+    pub l1: Strength,
+    pub l2: Strength,
+    pub standardize: Option<bool>,
+    pub penalty_weights: Option<PenaltyWeights>,
+    pub requirements: Vec<Requirement>,
+    /// The name and the width of each matrix of constraints.
+    pub widths: Vec<(&'static str, usize)>,
+    pub validation: Option<Bound<'py, PyAny>>,
+    pub validation_size: f64,
+    pub reading: Option<Bound<'py, PyDict>>,
+    pub run: Run,
+    extras: Vec<(&'static str, Bound<'py, PyAny>)>,
+}
+
+/// A penalty: one strength, or several.
+#[derive(Default)]
+pub struct Strength {
+    pub fixed: f64,
+    pub grid: Strengths,
+}
 
 /// How to solve, as opposed to what.
+#[derive(Default)]
 pub struct Run {
-    settings: Settings<'static>,
-    start: Option<Vec<f64>>,
+    /// Without what it would borrow from the fields below.
+    pub settings: Settings<'static>,
+    start: Option<(Vec<f64>, Option<f64>)>,
+    pub callback: Option<Py<PyAny>>,
+    pub progress: bool,
+}
+
+impl<'py> Options<'py> {
+    /// A value of `None` is the same as leaving an option out.
+    pub fn new(given: Option<&Bound<'py, PyDict>>, extras: Extras) -> PyResult<Self> {
+        let (mut options, mut matrices) = (Self::default(), [const { None }; 4]);
+        for (name, value) in given.into_iter().flatten() {
+            let name = name.cast::<PyString>()?.to_str()?;
+            let matrix = ["A_eq", "b_eq", "A_ub", "b_ub"].iter().position(|&it| it == name);
+            if let Some(position) = matrix {
+                matrices[position] = Some(value).filter(|value| !value.is_none());
+            } else if let Some(&extra) = extras.iter().find(|&&extra| extra == name) {
+                options.extras.extend((!value.is_none()).then_some((extra, value)));
+            } else if let Err(error) = options.read(name, &value) {
+                return Err(name_the_option(name, &value, error));
+            }
+        }
+        let [a_eq, b_eq, a_ub, b_ub] = matrices;
+        options.add_rows(["A_eq", "b_eq"], a_eq, b_eq)?;
+        options.add_rows(["A_ub", "b_ub"], a_ub, b_ub)?;
+        Ok(options)
+    }
+
+    pub fn extra(&self, name: &str) -> Option<&Bound<'py, PyAny>> {
+        self.extras.iter().find(|it| it.0 == name).map(|it| &it.1)
+    }
+
+    pub fn extract<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
+        let extract = |value: &Bound<'py, PyAny>| {
+            value.extract().map_err(|error: T::Error| name_the_option(name, value, error.into()))
+        };
+        self.extra(name).map(extract).transpose()
+    }
+
+    pub fn choice(&self) -> PyResult<Choice> {
+        self.extract::<String>("rule")?
+            .map_or(Ok(Choice::Minimum), |rule| rule.parse().map_err(exception))
+    }
+
+    fn read(&mut self, name: &str, value: &Bound<'py, PyAny>) -> PyResult<()> {
+        let (given, settings) = ((!value.is_none()).then_some(value), &mut self.run.settings);
+        let mut require =
+            |constraint: Option<Constraint>| self.requirements.extend(constraint.map(Into::into));
+        match name {
+            "intercept" => self.intercept = value.extract()?,
+            "lower" => {
+                require(given.map(|it| limits("lower", it)).transpose()?.map(Constraint::lower))
+            }
+            "upper" => {
+                require(given.map(|it| limits("upper", it)).transpose()?.map(Constraint::upper))
+            }
+            "sum_to" => require(value.extract::<Option<f64>>()?.map(Constraint::sum_to)),
+            "constraints" => self.requirements.extend(objects::requirements(value)?),
+            "weights" => self.weights = given.cloned(),
+            "l1" => self.l1 = Strength::new("l1", value)?,
+            "l2" => self.l2 = Strength::new("l2", value)?,
+            "standardize" => self.standardize = value.extract()?,
+            "penalty_weights" => self.penalty_weights = given.map(penalty_weights).transpose()?,
+            "method" => {
+                settings.method = given.map(objects::method).transpose()?.unwrap_or_default()
+            }
+            "tol" => settings.tol = value.extract()?,
+            "max_iter" => settings.max_iter = value.extract()?,
+            "start" => given.map_or(Ok(()), |it| self.run.start_at(it))?,
+            "seed" => settings.seed = value.extract::<Option<_>>()?.unwrap_or(0),
+            "threads" => {
+                let count = value.extract::<Option<usize>>()?;
+                settings.threads = count
+                    .map_or_else(|| Ok(Threads::default()), Threads::new)
+                    .map_err(exception)?;
+            }
+            "device" if given.is_none() || value.eq("cpu")? => {}
+            "device" => {
+                return Err(bad_input(format!("device is {value:?}; only \"cpu\" is supported")));
+            }
+            "stop_loss" => settings.stop.loss = value.extract()?,
+            "stop_gradient" => settings.stop.gradient = value.extract()?,
+            "stop_change" => settings.stop.change = value.extract()?,
+            "stop_step" => settings.stop.step = value.extract()?,
+            "max_time" => settings.stop.seconds = value.extract()?,
+            "patience" => settings.stop.patience = value.extract()?,
+            "min_gain" => settings.stop.min_gain = value.extract::<Option<_>>()?.unwrap_or(0.0),
+            "validation" => self.validation = given.cloned(),
+            "validation_size" => {
+                self.validation_size = value.extract::<Option<_>>()?.unwrap_or(0.0)
+            }
+            "callback" if given.is_some() && !value.is_callable() => {
+                return Err(bad_input("callback must be a function"));
+            }
+            "callback" => self.run.callback = given.map(|it| it.clone().unbind()),
+            "progress" => self.run.progress = value.is_truthy()?,
+            "keep_coef" => settings.keep_coef = value.is_truthy()?,
+            _ if READING.contains(&name) => {
+                self.reading
+                    .get_or_insert_with(|| PyDict::new(value.py()))
+                    .set_item(name, value)?;
+            }
+            _ => return Err(PyTypeError::new_err("no such keyword argument")),
+        }
+        Ok(())
+    }
+
+    /// A x = b or A x ≤ b. A vector counts as a single row.
+    fn add_rows(
+        &mut self,
+        [a_name, b_name]: [&'static str; 2],
+        a: Option<Bound<'py, PyAny>>,
+        b: Option<Bound<'py, PyAny>>,
+    ) -> PyResult<()> {
+        let (rows, limits) = match (a, b) {
+            (None, None) => return Ok(()),
+            (Some(a), Some(b)) => {
+                (Array::new(a_name, &a)?.rows()?, Array::new(b_name, &b)?.flat()?)
+            }
+            _ => return Err(bad_input(format!("{a_name} and {b_name} must be given together"))),
+        };
+        if rows.len() != limits.len() {
+            return Err(bad_input(format!(
+                "{a_name} has {} rows, but {b_name} has {} values",
+                rows.len(),
+                limits.len()
+            )));
+        }
+        self.widths.extend(rows.first().map(|row| (a_name, row.len())));
+        for (index, (row, limit)) in rows.into_iter().zip(limits).enumerate() {
+            let terms = (0..).map(Unknown::Coefficient).zip(row).collect();
+            let lower = if a_name == "A_eq" { limit } else { f64::NEG_INFINITY };
+            self.requirements
+                .push(Constraint::linear(format!("{a_name}[{index}]"), terms, lower, limit).into());
+        }
+        Ok(())
+    }
+}
+
+impl Strength {
+    fn new(name: &'static str, value: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let grid = match value.extract::<&str>() {
+            Ok("cv" | "auto") => Strengths::Auto,
+            Ok(other) => {
+                return Err(bad_input(format!(
+                    "{name} is {other:?}; it must be a number, a list, \"auto\" or \"cv\""
+                )));
+            }
+            Err(_) if value.is_none() => Strengths::Fixed,
+            Err(_) => match limits(name, value)? {
+                Limits::All(fixed) => return Ok(Self { fixed, grid: Strengths::Fixed }),
+                Limits::Each(each) => Strengths::Given(each),
+            },
+        };
+        Ok(Self { fixed: 0.0, grid })
+    }
 }
 
 impl Run {
-    pub fn new(
-        method: &str,
-        tol: Option<f64>,
-        max_iter: Option<i64>,
-        start: Option<&Bound<'_, PyAny>>,
-        threads: Option<i64>,
-        device: &str,
-    ) -> PyResult<Self> {
-        if device != "cpu" {
-            return Err(bad_input(format!("device is {device:?}; only \"cpu\" is supported")));
+    fn start_at(&mut self, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        if let Ok(fit) = value.cast::<Fit>() {
+            let fit = &fit.get().model.fit;
+            self.start = Some((fit.coef.clone(), fit.has_intercept.then(|| fit.intercept())));
+        } else if value.extract::<&str>().is_ok_and(|word| word == "random") {
+            self.settings.start = Start::Random;
+        } else {
+            self.start = Some((Array::new("start", value)?.vector()?, None));
         }
-        let settings = Settings {
-            method: method.parse().map_err(exception)?,
-            tol,
-            max_iter: count("max_iter", max_iter)?,
-            start: None,
-            threads: match count("threads", threads)? {
-                Some(count) => Threads::new(count).map_err(exception)?,
-                None => Threads::default(),
-            },
-        };
-        Ok(Self { settings, start: optional_vector("start", start)? })
-    }
-
-    pub fn threads(&self) -> Threads<'static> {
-        self.settings.threads
+        Ok(())
     }
 
     /// The settings, on threads that can be interrupted.
     pub fn settings<'a>(&'a self, threads: Threads<'a>) -> Settings<'a> {
-        Settings { start: self.start.as_deref(), threads, ..self.settings }
+        let given =
+            self.start.as_ref().map(|(coef, intercept)| Start::At { coef, intercept: *intercept });
+        Settings { start: given.unwrap_or(self.settings.start), threads, ..self.settings }
     }
 }
 
-/// A Python integer may be negative, which deserves better than an `OverflowError`.
-fn count(name: &str, value: Option<i64>) -> PyResult<Option<usize>> {
-    let negative = |value| bad_input(format!("{name} is {value}; it must not be negative"));
-    value.map(|value| usize::try_from(value).map_err(|_| negative(value))).transpose()
+/// Python's own conversions say what was wrong, but not with which option.
+pub fn name_the_option(name: &str, value: &Bound<'_, PyAny>, error: PyErr) -> PyErr {
+    let py = value.py();
+    if error.is_instance_of::<pyo3::exceptions::PyOverflowError>(py) {
+        bad_input(format!("{name} is {value}; it must not be negative, or that large"))
+    } else if error.is_instance_of::<PyTypeError>(py) {
+        PyTypeError::new_err(format!("argument '{name}': {}", error.value(py)))
+    } else {
+        error
+    }
 }
 
-/// One bound for every coefficient, or one each.
+/// One number for every coefficient, or one each.
 pub fn limits(name: &'static str, object: &Bound<'_, PyAny>) -> PyResult<Limits> {
     if object.is_exact_instance_of::<PyFloat>() || object.is_exact_instance_of::<PyInt>() {
         return object.extract().map(Limits::All);
@@ -66,23 +247,9 @@ pub fn limits(name: &'static str, object: &Bound<'_, PyAny>) -> PyResult<Limits>
     }
 }
 
-/// The texts of `constraints`. A lone string is one constraint, not one for each letter.
-pub fn constraint_texts(object: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
-    let text = |item: &Bound<'_, PyAny>| {
-        let refusal = |_| bad_input(format!("constraint {item:?} is not text, such as \"* >= 0\""));
-        item.extract::<String>().map_err(refusal)
-    };
-    match object.try_iter() {
-        Ok(items) if !object.is_instance_of::<PyString>() => items.map(|i| text(&i?)).collect(),
-        _ if object.is_none() => Ok(Vec::new()),
-        _ => Ok(vec![text(object)?]),
+fn penalty_weights(value: &Bound<'_, PyAny>) -> PyResult<PenaltyWeights> {
+    match value.cast::<PyDict>() {
+        Ok(named) => named.items().extract().map(PenaltyWeights::Named),
+        Err(_) => Array::new("penalty_weights", value)?.vector().map(PenaltyWeights::Each),
     }
-}
-
-/// Refuses an option that no method takes, which would give a wrong answer if it were ignored.
-pub fn refuse_if(given: bool, option: &str) -> PyResult<()> {
-    if given {
-        return Err(bad_input(format!("{option} is not supported in this version")));
-    }
-    Ok(())
 }

@@ -4,7 +4,9 @@ use numpy::ndarray::{Array2, ArrayView, ArrayView1, ArrayView2, Dimension, Shape
 use numpy::npyffi::NPY_ARRAY_WRITEABLE;
 use numpy::prelude::*;
 use numpy::{PyArray, PyArray1};
+use perpend::Progress;
 use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyDict};
 
 use crate::error::bad_input;
 
@@ -53,6 +55,24 @@ impl Targets {
         // SAFETY: the caller's promise.
         Ok(unsafe { lend(matrix, owner) })
     }
+}
+
+/// An array for each figure of a run, and for its coefficients if they were kept.
+pub fn history<'py>(
+    py: Python<'py>,
+    entries: &[Progress],
+    trail: &[f64],
+    columns: usize,
+) -> PyResult<Bound<'py, PyDict>> {
+    let series = |(name, field)| (name, PyArray1::from_iter(py, entries.iter().map(field)));
+    let all = Progress::FIELDS.map(series).into_py_dict(py)?;
+    if !trail.is_empty() {
+        let points = || trail.chunks(columns + 1);
+        let coef = PyArray1::from_iter(py, points().flat_map(|point| &point[..columns]).copied());
+        all.set_item("coef", coef.reshape([points().len(), columns])?)?;
+        all.set_item("intercept", PyArray1::from_iter(py, points().map(|point| point[columns])))?;
+    }
+    Ok(all)
 }
 
 /// # Safety

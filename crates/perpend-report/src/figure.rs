@@ -1,5 +1,7 @@
 //! Numbers and counts as a reader wants them.
 
+use comfy_table::{CellAlignment, Table, presets};
+
 /// `value` to `digits` significant digits, with an exponent only if it is very large or small.
 pub fn figure(value: f64, digits: usize) -> String {
     if value == 0.0 {
@@ -13,6 +15,28 @@ pub fn figure(value: f64, digits: usize) -> String {
         Some(_) => scientific,
         None => "n/a".into(),
     }
+}
+
+/// At most six digits, and no zeros after them.
+pub fn short(value: f64) -> String {
+    format!("{:?}", format!("{value:.5e}").parse().unwrap_or(value))
+}
+
+/// Lines up names on the left, then `figures` columns on the right, then any remarks on the left.
+pub fn align(
+    header: Vec<String>,
+    rows: impl Iterator<Item = Vec<String>>,
+    figures: usize,
+) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        if (1..=figures).contains(&index) {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
 }
 
 /// `1 row`, `2 rows`.

@@ -1,8 +1,10 @@
-//! A fitted model as text: a table for people, and JSON for programs.
+//! Results as text: tables for people, and JSON for programs.
 
 mod figure;
 mod json;
+mod studies;
 mod summary;
 
-pub use json::json;
+pub use json::{history, json};
+pub use studies::{Report, comparison, limit_sweep, path, progress_line, rate_sweep};
 pub use summary::summary;

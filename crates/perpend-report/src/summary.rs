@@ -1,10 +1,11 @@
 //! The table that `perpend fit` prints.
 
-use comfy_table::{CellAlignment, Table, presets};
-use perpend::{Fit, Unknown};
-use perpend_table::{Active, Model, Source};
+use std::collections::BTreeMap;
 
-use crate::figure::{count, figure, list};
+use perpend::{Binding, Fit, Unknown};
+use perpend_table::{Model, Source};
+
+use crate::figure::{align, count, figure, list, short};
 
 const TARGETS_SHOWN: usize = 6;
 
@@ -16,7 +17,7 @@ pub fn summary(model: &Model) -> String {
         None => array_heading(fit),
     };
     let (table, quality) = match fit.outcomes.len() {
-        1 => (one_target(model), quality(fit)),
+        1 => (one_target(model), quality(model)),
         _ => (many_targets(model), Vec::new()),
     };
     let notes = [quality, notes(model), verdict(fit)].concat();
@@ -34,11 +35,21 @@ fn table_heading(fit: &Fit, source: &Source) -> Vec<String> {
             &format!("; {} dropped for missing values ({})", source.rows_dropped, list(columns));
     }
     let mut lines = vec![source.formula.clone(), rows];
-    if source.l2 > 0.0 {
+    let penalties = [("l1", source.l1), ("l2", source.l2)].into_iter().filter(|it| it.1 > 0.0);
+    let penalties: Vec<_> =
+        penalties.map(|(name, value)| format!("{name} = {}", short(value))).collect();
+    if !penalties.is_empty() {
         let scale = if source.standardize { "standardized" } else { "raw" };
-        let l2 = source.l2;
+        let penalties = penalties.join(" and ");
         lines.push(format!(
-            "Penalty: l2 = {l2:?} on {scale} coefficients; estimates are in the data's units"
+            "Penalty: {penalties} on {scale} coefficients; estimates are in the data's units"
+        ));
+    }
+    if let Some(tuning) = source.tuning {
+        let (folds, error, std_error) =
+            (tuning.folds, figure(tuning.error, 6), figure(tuning.std_error, 3));
+        lines.push(format!(
+            "Chosen by {folds}-fold cross-validation: mean squared error {error} ± {std_error}"
         ));
     }
     lines
@@ -61,7 +72,10 @@ fn one_target(model: &Model) -> String {
         header.extend(["std error", "t", "p"]);
     }
     let figures = header.len() - 1;
-    let marks: Vec<_> = model.active.iter().filter(|active| !holds_all(active, fit)).collect();
+    let mut marks = BTreeMap::<Unknown, Vec<&str>>::new();
+    for active in model.active.iter().filter(|active| !holds_all(active, fit)) {
+        active.unknowns.iter().for_each(|&held| marks.entry(held).or_default().push(&active.label));
+    }
     header.extend((!marks.is_empty()).then_some("active constraint"));
 
     let row = |(name, unknown): (String, Unknown)| {
@@ -70,9 +84,7 @@ fn one_target(model: &Model) -> String {
             let p = if test.p_value < 1e-300 { "<1e-300".into() } else { figure(test.p_value, 3) };
             cells.extend([figure(test.std_error, 4), figure(test.t_value, 4), p]);
         }
-        let holding = marks.iter().filter(|active| active.unknowns.contains(&unknown));
-        let labels: Vec<&str> = holding.map(|active| &*active.label).collect();
-        cells.extend((!labels.is_empty()).then(|| labels.join("; ")));
+        cells.extend(marks.get(&unknown).map(|labels| labels.join("; ")));
         cells
     };
     let header = header.into_iter().map(str::to_owned).collect();
@@ -80,9 +92,9 @@ fn one_target(model: &Model) -> String {
 }
 
 /// A constraint on every coefficient, such as a fixed sum, is named once and not on each row.
-fn holds_all(active: &Active, fit: &Fit) -> bool {
-    let holds = |column| active.unknowns.contains(&Unknown::Coefficient(column));
-    fit.columns() > 1 && (0..fit.columns()).all(holds)
+fn holds_all(active: &Binding, fit: &Fit) -> bool {
+    let held = active.unknowns.iter().filter(|unknown| **unknown != Unknown::Intercept);
+    fit.columns() > 1 && held.count() == fit.columns()
 }
 
 fn many_targets(model: &Model) -> String {
@@ -96,20 +108,8 @@ fn many_targets(model: &Model) -> String {
     align(header, model.unknowns().into_iter().map(estimates).chain([r2]), shown)
 }
 
-/// Lines up names on the left, then `figures` columns on the right, then any remarks on the left.
-fn align(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>, figures: usize) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
-    for (index, column) in table.column_iter_mut().enumerate() {
-        column.set_padding((0, 2));
-        if (1..=figures).contains(&index) {
-            column.set_cell_alignment(CellAlignment::Right);
-        }
-    }
-    table.trim_fmt()
-}
-
-fn quality(fit: &Fit) -> Vec<String> {
+fn quality(model: &Model) -> Vec<String> {
+    let fit = &model.fit;
     let outcome = fit.outcomes[0];
     let [r2, rss, objective] = [outcome.r2, outcome.rss, outcome.objective].map(|x| figure(x, 6));
     let kind = if fit.has_intercept { "R²" } else { "Uncentred R²" };
@@ -119,6 +119,10 @@ fn quality(fit: &Fit) -> Vec<String> {
         let degrees = count(inference.degrees_of_freedom, "degree");
         lines.push(format!("Residual deviation {} on {degrees} of freedom", figure(deviation, 6)));
     }
+    if let Some(test) = model.source.as_ref().and_then(|source| source.test) {
+        let (rows, r2, rmse) = (count(test.rows, "row"), figure(test.r2, 6), figure(test.rmse, 6));
+        lines.push(format!("Test, on {rows}: {kind} {r2}, root mean squared error {rmse}"));
+    }
     lines
 }
 
@@ -127,6 +131,13 @@ fn notes(model: &Model) -> Vec<String> {
     let everywhere = model.active.iter().filter(|active| holds_all(active, fit));
     let mut lines: Vec<_> =
         everywhere.map(|active| format!("Active on all coefficients: {}", active.label)).collect();
+    let listed = |title: &str, value: fn(&Binding) -> Option<f64>| {
+        let entry = |it: &Binding| Some(format!("{} ({})", figure(value(it)?, 4), it.label));
+        let entries: Vec<_> = model.active.iter().filter_map(entry).collect();
+        (!entries.is_empty()).then(|| format!("{title}: {}", list(entries.into_iter())))
+    };
+    lines.extend(listed("Multipliers", |it| Some(it.multiplier).filter(|it| !it.is_nan())));
+    lines.extend(listed("Slacks", |it| it.slack));
     if let Some(rank) = fit.rank.filter(|_| !fit.dependent.is_empty()) {
         let (names, full) = (model.names(), fit.columns() + usize::from(fit.has_intercept));
         let dependent = list(fit.dependent.iter().map(|&column| names[column].clone()));
@@ -139,11 +150,12 @@ fn verdict(fit: &Fit) -> Vec<String> {
     let status = format!(
         "Status: {} ({}, {}; optimality {}, violation {})",
         fit.status.name(),
-        fit.method.name(),
+        fit.method,
         count(fit.iterations, "iteration"),
         figure(fit.optimality, 2),
         figure(fit.violation, 2),
     );
-    let advice = fit.status.advice().map(|advice| format!("Not solved: {advice}"));
+    let title = if fit.status.is_failure() { "Not solved" } else { "Stopped" };
+    let advice = fit.reason.as_ref().map(|reason| format!("{title}: {reason}"));
     std::iter::once(status).chain(advice).collect()
 }

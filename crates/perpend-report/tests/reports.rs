@@ -3,7 +3,7 @@
 use perpend::{Dense, Matrix, Problem, Settings};
 use perpend_report::{json, summary};
 use perpend_table::{Model, Regression, Table};
-use serde_json::{Value, json};
+use serde_json::json;
 
 fn fit(regression: Regression, text: &'static str) -> Model {
     regression.fit(Table::from_reader("t", text.as_bytes()).unwrap(), &Settings::default()).unwrap()
@@ -34,7 +34,8 @@ Residual deviation 1.41421 on 2 degrees of freedom
 
 #[test]
 fn a_bound_marks_its_row_and_a_sum_is_named_once() {
-    let simplex = Regression::new("y ~ . + 0").unwrap().constraint("* >= 0").unwrap().sum_to(1.0);
+    let simplex = Regression::new("y ~ . + 0").unwrap().constraint("* >= 0").unwrap();
+    let simplex = simplex.constraint("sum(*) == 1").unwrap();
     let expected = "\
 y ~ . + 0
 2 rows
@@ -44,7 +45,8 @@ a   1.00000
 b         0  * >= 0
 
 Uncentred R² 0.600000, residual sum of squares 2.00000, objective 0.500000
-Active on all coefficients: sum_to
+Active on all coefficients: sum(*) == 1
+Multipliers: 1.000 (* >= 0), 0.5000 (sum(*) == 1)
 ";
     assert_eq!(body(&fit(simplex, "a,b,y\n1,0,2\n0,1,-1\n")), expected);
 }
@@ -54,7 +56,7 @@ fn dependent_columns_are_named_and_have_no_errors() {
     let text = "m,cm,z,y\n1,100,0,1\n2,200,1,3\n3,300,0,2\n4,400,5,7\n5,500,1,1\n";
     let model = fit(Regression::new("y ~ .").unwrap(), text);
     assert!(summary(&model).contains("Rank 3 of 4; linearly dependent columns: m, cm\n"));
-    let object: Value = json(&model).parse().unwrap();
+    let object = json(&model);
     assert_eq!(object["dependent"], json!(["m", "cm"]));
     assert!(object["std_errors"]["m"].is_null() && object["std_errors"]["z"].is_f64());
 }
@@ -73,5 +75,5 @@ R²  0.800000  1.00000
 
 ";
     assert_eq!(body(&model), expected);
-    assert_eq!(json(&model).parse::<Value>().unwrap()["coefficients"], json!({"x0": [2.0, 5.0]}));
+    assert_eq!(json(&model)["coefficients"], json!({"x0": [2.0, 5.0]}));
 }

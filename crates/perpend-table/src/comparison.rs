@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use perpend::{Constraint, Unknown};
+use perpend::{Constraint, Set, Unknown};
 
 use crate::error::{abridge, suggest};
-use crate::{Error, IndexMap, Result};
+use crate::{IndexMap, Result};
 
-/// A chain such as `0 <= a + b <= 1`.
 #[derive(Clone, Debug)]
-pub struct Comparison {
-    pub text: String,
-    pub first: Side,
-    pub links: Vec<(Relation, Side)>,
+pub enum Form {
+    /// A chain such as `0 <= a + b <= 1`.
+    Chain(Side, Vec<(Relation, Side)>),
+    /// The matches of the patterns, in order, lie in the set.
+    Within(Set, Vec<Pattern>),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -36,17 +36,23 @@ pub enum Operand {
 /// The unknowns of a model, by name and in order.
 pub type Names = IndexMap<String, Unknown>;
 
-impl Comparison {
-    /// One row for each link of the chain and each match of its wildcard.
-    pub fn rows(&self, names: &Names) -> Result<Vec<Constraint>> {
-        let (mut rows, mut left) = (Vec::new(), &self.first);
-        for (relation, right) in &self.links {
+impl Form {
+    /// A chain gives one row for each link and each match of its wildcard.
+    pub fn constraints(&self, label: &str, names: &Names) -> Result<Vec<Constraint>, String> {
+        let (mut left, links) = match self {
+            Self::Chain(first, links) => (first, links),
+            Self::Within(set, patterns) => {
+                let columns: Vec<_> =
+                    patterns.iter().map(|it| it.columns(names)).collect::<Result<_, _>>()?;
+                return Ok(vec![Constraint::within(label, set.clone(), Some(columns.concat()))]);
+            }
+        };
+        let mut rows = Vec::new();
+        for (relation, right) in links {
             let mut difference = Linear::default();
-            (difference.add(1.0, left, names, false))
-                .and_then(|()| difference.add(-1.0, right, names, false))
-                .and_then(|()| difference.compare_to_zero(*relation, &self.text))
-                .map(|link| rows.extend(link))
-                .map_err(|problem| Error::Constraint { text: self.text.clone(), problem })?;
+            difference.add(1.0, left, names, false)?;
+            difference.add(-1.0, right, names, false)?;
+            rows.extend(difference.compare_to_zero(*relation, label)?);
             left = right;
         }
         Ok(rows)
@@ -131,6 +137,15 @@ impl Pattern {
         self.stars.extend(next.stars.iter().map(|star| star + self.text.len()));
         self.text += &next.text;
         self
+    }
+
+    /// The columns of the coefficients that it names.
+    pub fn columns(&self, names: &Names) -> Result<Vec<usize>, String> {
+        let column = |unknown| match unknown {
+            Unknown::Coefficient(column) => Ok(column),
+            Unknown::Intercept => Err("the intercept takes only bounds and linear rows".to_owned()),
+        };
+        self.find(names)?.into_iter().map(column).collect()
     }
 
     /// The unknown of this name, or else every coefficient that the wildcards match.

@@ -34,15 +34,16 @@ type TermSet = IndexMap<Vec<usize>, Vec<usize>>;
 
 impl Formula {
     /// The terms, those of fewer variables first. Every bare column counts as a number for now.
-    /// From here on, `table` offers only the columns that they, the response and the weights use.
+    /// From here on, `table` offers only the columns that they, the response and those `set_aside` use.
     pub fn expand(
         &self,
         table: &mut Table,
-        weights: Option<&str>,
+        set_aside: &[&str],
         threads: Threads<'_>,
     ) -> Result<Design> {
         let header = table.header();
-        let reserved: Vec<_> = self.response.columns().into_iter().chain(weights).collect();
+        let reserved: Vec<_> =
+            self.response.columns().into_iter().chain(set_aside.iter().copied()).collect();
         let mut expansion = Expansion::new(&header, &reserved)?;
         let design = expansion.design(self)?;
         let mut used = header.find_all(design.variables().flat_map(Variable::columns))?;

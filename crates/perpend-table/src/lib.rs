@@ -26,13 +26,15 @@ mod regression;
 mod rows;
 mod saved;
 mod table;
+mod terms;
 mod workbook;
 
 pub use error::{Error, Place, Result};
-pub use model::{Active, Model, Source};
+pub use model::{Model, Source, Tuning};
 pub use predict::Keep;
-pub use regression::{Regression, array_constraints};
+pub use regression::{ParsedFormula, Prepared, Regression, Search};
 pub use table::{Input, ReadOptions, Table};
+pub use terms::{Naming, PenaltyWeights, Requirement};
 
 type IndexMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
 type IndexSet<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;

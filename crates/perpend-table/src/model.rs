@@ -1,6 +1,6 @@
 //! A fit, with what it takes to name its coefficients and to predict from a table.
 
-use perpend::{Constraint, Fit, Unknown};
+use perpend::{Assessment, Binding, Fit, Unknown};
 
 use crate::design::{Design, Levels, Predictor};
 
@@ -11,8 +11,8 @@ pub struct Model {
     pub fit: Fit,
     /// `None` for a fit of arrays.
     pub source: Option<Source>,
-    /// The constraints that hold the answer at a limit.
-    pub active: Vec<Active>,
+    /// The constraints that hold the answer at a limit, and the soft ones.
+    pub active: Vec<Binding>,
 }
 
 /// How a model was made from a table.
@@ -22,10 +22,16 @@ pub struct Source {
     pub formula: String,
     /// The column of weights.
     pub weights: Option<String>,
+    /// The strength of the lasso penalty.
+    pub l1: f64,
     /// The strength of the ridge penalty.
     pub l2: f64,
     /// Whether the penalty is on standardised coefficients.
     pub standardize: bool,
+    /// How the strengths did, if cross-validation chose them.
+    pub tuning: Option<Tuning>,
+    /// The figures on the rows that were held out.
+    pub test: Option<Assessment>,
     /// The declared spellings of a missing value, which hold for predictions too.
     pub missing: Vec<String>,
     /// The rows left out for a missing value.
@@ -37,13 +43,12 @@ pub struct Source {
     pub(crate) predictors: Vec<Predictor>,
 }
 
-/// A constraint that is met with equality.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Active {
-    /// The user's text, or the name of the option.
-    pub label: String,
-    /// The unknowns that it holds.
-    pub unknowns: Vec<Unknown>,
+/// The mean squared error over the folds, and its standard error.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tuning {
+    pub folds: usize,
+    pub error: f64,
+    pub std_error: f64,
 }
 
 impl Model {
@@ -52,17 +57,9 @@ impl Model {
         Self { fit, source: None, active: Vec::new() }
     }
 
-    /// Records the unknowns that `constraint` holds at a limit, if the fit has a single target.
-    pub fn mark_active(&mut self, label: &str, constraint: &Constraint) {
-        if self.fit.outcomes.len() > 1 {
-            return;
-        }
-        let unknowns = constraint.active(&self.fit, 0);
-        match self.active.iter_mut().rfind(|active| active.label == label) {
-            Some(active) => active.unknowns.extend(unknowns),
-            None if unknowns.is_empty() => {}
-            None => self.active.push(Active { label: label.to_owned(), unknowns }),
-        }
+    /// Records the strengths at which a table was fitted.
+    pub fn set_penalties(&mut self, l1: f64, l2: f64) {
+        self.source.iter_mut().for_each(|source| (source.l1, source.l2) = (l1, l2));
     }
 
     /// The name of each coefficient, without the intercept. Those of arrays are `x0`, `x1` and so on.

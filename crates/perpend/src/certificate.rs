@@ -1,8 +1,13 @@
 //! How far a point can be from the optimum, judged without trusting the method that found it.
 
-use crate::linalg::{Real, Symmetric};
-use crate::model::{Face, Quadratic, RANK_THRESHOLD};
+use crate::linalg::{Real, Symmetric, length};
+use crate::method::General;
+use crate::model::{Face, Quadratic, RANK_THRESHOLD, Subspace};
+use crate::polyhedron::Metric;
 use crate::{Certificate, Result};
+
+/// A residual of 1e-13 of the target is an exact fit, as far as the data's own rounding can tell.
+const EXACT_FIT: f64 = 1e-26;
 
 /// A bound on objective − optimum, in the units of the model.
 #[derive(Clone, Copy, Debug)]
@@ -25,7 +30,7 @@ impl Proof {
         let ceiling = value.max(0.0) + if T::IS_EXTENDED { 0.0 } else { model.value_noise(offset) };
         let (kind, gap) =
             if gap <= ceiling { (kind, gap) } else { (Certificate::DualityGap, ceiling) };
-        let excess = gap - rounding_cost(model, offset);
+        let excess = gap - rounding_cost(model, offset).max(EXACT_FIT * model.baseline());
         let optimality = match excess {
             _ if !value.is_finite() || excess.is_nan() => f64::INFINITY,
             ..=0.0 => 0.0,
@@ -71,20 +76,24 @@ pub fn newton_step<T: Real>(
 
     let noise = model.gradient_noise(offset);
     model.balance(&mut gradient, offset, face.free());
-    let gain =
-        newton_gain(face, &gradient, &mut step) + hidden_gain(model, face, sensitivity, noise);
+    let gain = newton_gain(face, &gradient, &mut step)
+        + hidden_gain(model, face.free().len(), sensitivity, noise);
     if face.free().len() == size {
         return Ok(proof(gain));
     }
 
-    // The multipliers are read where that step lands.
+    // The multipliers are read where that step lands. It moves no slope by more than its reach.
     let mut spread = vec![T::ZERO; size];
     face.free().iter().zip(&step).for_each(|(&j, &s)| spread[j] = s);
-    model.design.add_product(&mut gradient, &spread, 0..size);
-    let balance = model.balance(&mut gradient, offset, face.free());
     let mut is_free = vec![false; size];
     face.free().iter().for_each(|&j| is_free[j] = true);
-    let doubt = |j| 2.0 * noise * (1.0 + sensitivity.sqrt()) * model.leverage(j, balance);
+    let reach = if model.design.normal.is_empty() { 3.0 * gain.sqrt() } else { f64::INFINITY };
+    let doubt = 2.0 * noise * (1.0 + sensitivity.sqrt());
+    let is_near = |&j: &usize| is_free[j] || model.pull(j, offset, &gradient) > -(doubt + reach);
+    let near = Vec::from_iter((0..size).filter(is_near));
+    model.design.add_product(&mut gradient, &spread, near.into_iter());
+    let balance = model.balance(&mut gradient, offset, face.free());
+    let doubt = |j| doubt * model.leverage(j, balance);
     let is_suspect = |&j: &usize| !is_free[j] && model.pull(j, offset, &gradient) > -doubt(j);
     let suspects: Vec<usize> = (0..size).filter(is_suspect).collect();
     if suspects.is_empty() {
@@ -93,20 +102,54 @@ pub fn newton_step<T: Real>(
 
     spread.fill(T::ZERO);
     for &j in suspects.iter().filter(|&&j| model.pull(j, offset, &gradient) > 0.0) {
-        spread[j] = gradient[j];
+        spread[j] = T::from(model.pull(j, offset, &gradient).copysign(gradient[j].to_f64()));
     }
     face.release(&suspects, suspects.len())?;
     let widened = face.sensitivity();
-    let mut further =
-        newton_gain(face, &spread, &mut step) + hidden_gain(model, face, widened, noise);
+    let mut further = newton_gain(face, &spread, &mut step)
+        + hidden_gain(model, face.free().len(), widened, noise);
     let mut was_released = vec![false; size];
     face.free().iter().for_each(|&j| was_released[j] = true);
-    let flatness: f64 = (0..size).map(|j| model.design.noise(j)).sum();
+    let flatness = flatness(model);
     for &j in suspects.iter().filter(|&&j| !was_released[j]) {
         further += dependent_gain::<T>(spread[j].to_f64().abs(), doubt(j), value * flatness);
     }
     face.hold(|j| !is_free[j])?;
     Ok(proof((gain.sqrt() + further.sqrt()).powi(2)))
+}
+
+/// With s the gradient plus the forces of all lines, the dual bound is below the objective by
+/// s'H⁻¹s / 2, and by what the forces lack of being exact multipliers.
+pub fn multiplier_gap<T: Real>(
+    model: &Quadratic<'_, T>,
+    offset: &[T],
+    value: f64,
+    found: &General<'_, T>,
+) -> Proof {
+    let (subspace, (balanced, noise)) = (&found.subspace, found.balanced(model, offset));
+    let mut whitened = vec![T::ZERO; subspace.size()];
+    subspace.whiten(&balanced, &mut whitened);
+    let (slopes, level) = whitened.split_at(subspace.columns().len());
+    let (independent, dependent) = slopes.split_at(subspace.independent);
+    let mut gap = 0.5 * (length(independent).powi(2) + length(level).powi(2))
+        + hidden_gain(model, slopes.len(), subspace.sensitivity, noise)
+        + found.polyhedron.complementarity(&found.point);
+
+    let (doubt, reach) =
+        (2.0 * noise * (1.0 + subspace.sensitivity.sqrt()), value * flatness(model));
+    let inside = dependent.iter().map(|slope| slope.size() * Subspace::<T>::STIFFNESS.sqrt());
+    let outside = found.pulls(&balanced).map(|it| it.1).filter(|&pull| pull > -doubt);
+    gap += inside
+        .chain(outside)
+        .map(|pull| dependent_gain::<T>(pull.max(0.0), doubt, reach))
+        .sum::<f64>();
+    let gap = if found.is_infeasible() { f64::INFINITY } else { gap };
+    Proof::new(Certificate::DualityGap, model, offset, value, gap)
+}
+
+/// The most curvature that a direction which counts as null can have.
+fn flatness<T: Real>(model: &Quadratic<'_, T>) -> f64 {
+    (0..model.design.size()).map(|j| model.design.noise(j)).sum()
 }
 
 /// g'H⁻¹g / 2 along the face and the equality.
@@ -119,14 +162,14 @@ fn newton_gain<T: Real>(face: &mut Face<'_, T>, gradient: &[T], step: &mut Vec<T
 /// The gain that errors in the gradient could hide. Any, where they could hide a direction of H.
 fn hidden_gain<T: Real>(
     model: &Quadratic<'_, T>,
-    face: &Face<'_, T>,
+    free: usize,
     sensitivity: f64,
     noise: f64,
 ) -> f64 {
     if sensitivity * model.design.noise > 0.25 {
         return f64::INFINITY;
     }
-    0.5 * sensitivity * face.free().len() as f64 * noise * noise
+    0.5 * sensitivity * free as f64 * noise * noise
 }
 
 /// What a coefficient that seems to depend on the free ones could gain, given its `pull`.

@@ -11,6 +11,7 @@ pub struct State {
     pub gradient_norm: f64,
     pub violation: f64,
     pub rate: f64,
+    pub validation_loss: f64,
 }
 
 /// A method is a state and a step.
@@ -32,13 +33,17 @@ pub struct Run {
     pub cut_short: bool,
     limit: usize,
     /// When the solve began, if a history is kept.
-    began: Option<Instant>,
+    pub began: Option<Instant>,
 }
 
 impl Run {
     pub fn new(limit: usize, began: Option<Instant>) -> Self {
         let history = Vec::with_capacity(if began.is_some() { 8 } else { 0 });
         Self { iterations: 0, history, cut_short: false, limit, began }
+    }
+
+    pub fn keeps_history(&self) -> bool {
+        self.began.is_some()
     }
 
     /// Forgets the steps so far, for a method that begins afresh.
@@ -67,8 +72,33 @@ impl Run {
 
     fn record(&mut self, method: &impl Iterate, stepped: f64) {
         let Some(began) = self.began else { return };
-        let State { loss, gradient_norm, violation, rate } = method.state();
-        let time = began.elapsed().as_secs_f64();
-        self.history.push(Progress { loss, gradient_norm, violation, rate: rate * stepped, time });
+        let state = method.state();
+        self.history.push(Progress::new(State { rate: state.rate * stepped, ..state }, began));
+    }
+}
+
+type Field = fn(&Progress) -> f64;
+
+impl Progress {
+    /// Each figure, with the name that users see.
+    pub const FIELDS: [(&str, Field); 6] = [
+        ("loss", |it| it.loss),
+        ("gradient_norm", |it| it.gradient_norm),
+        ("violation", |it| it.violation),
+        ("rate", |it| it.rate),
+        ("validation_loss", |it| it.validation_loss),
+        ("time", |it| it.time),
+    ];
+
+    pub(crate) fn new(state: State, began: Instant) -> Self {
+        let State { loss, gradient_norm, violation, rate, validation_loss } = state;
+        Self {
+            loss,
+            gradient_norm,
+            violation,
+            rate,
+            validation_loss,
+            time: began.elapsed().as_secs_f64(),
+        }
     }
 }

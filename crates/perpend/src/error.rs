@@ -1,5 +1,7 @@
 //! Everything that can be wrong with a problem. How a run ended is a [`Status`](crate::Status).
 
+use std::sync::Arc;
+
 use thiserror::Error;
 
 /// The result of anything that checks its input.
@@ -32,16 +34,50 @@ pub enum Error {
     #[error("{0}")]
     Unsupported(String),
 
-    /// No point meets the constraints. Without any one entry of `conflict`, some point meets the rest.
-    #[error("these constraints cannot hold together: {} ({reason})", abridge(conflict))]
-    Infeasible { conflict: Vec<String>, reason: String },
+    /// No point meets the constraints.
+    #[error(
+        "these constraints cannot hold together: {} ({reason}){}",
+        abridge(conflict),
+        remedy(relaxation)
+    )]
+    Infeasible {
+        /// Without any one of these, some point meets the rest.
+        conflict: Vec<String>,
+        reason: String,
+        /// Limits to loosen, and by how much, with the least total that ends the contradiction.
+        relaxation: Vec<(String, f64)>,
+    },
+
+    /// A function, projection or callback of the caller's failed.
+    #[error(transparent)]
+    Caller(CallerError),
 
     /// The caller asked to stop, through [`Threads::interrupt_when`](crate::Threads::interrupt_when).
     #[error("interrupted")]
     Interrupted,
 }
 
+/// The caller's own error, which passes through a run unchanged.
+#[derive(Clone, Debug, Error)]
+#[error(transparent)]
+pub struct CallerError(pub Arc<dyn std::error::Error + Send + Sync>);
+
+impl PartialEq for CallerError {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
 impl Error {
+    /// Wraps an error of the caller's own, to return from a function, projection or callback.
+    pub fn caller(error: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::Caller(CallerError(Arc::new(error)))
+    }
+
+    pub(crate) fn unsupported(message: impl Into<String>) -> Self {
+        Self::Unsupported(message.into())
+    }
+
     pub(crate) fn setting(name: impl ToString, value: impl ToString, rule: &'static str) -> Self {
         Self::Setting { name: name.to_string(), value: value.to_string(), rule }
     }
@@ -53,4 +89,57 @@ fn abridge(labels: &[String]) -> String {
         return labels.join("; ");
     }
     format!("{}; and {} more", labels[..SHOWN].join("; "), labels.len() - SHOWN)
+}
+
+fn remedy(relaxation: &[(String, f64)]) -> String {
+    let moves: Vec<_> = relaxation.iter().map(|(label, by)| format!("{label} by {by:?}")).collect();
+    if moves.is_empty() { String::new() } else { format!(". Loosen {}", abridge(&moves)) }
+}
+
+/// What a numerical setting must be. NaN breaks every rule.
+#[derive(Clone, Copy)]
+pub(crate) enum Rule {
+    Finite,
+    NotNegative,
+    Positive,
+    /// In [0, 1).
+    Share,
+    /// In (0, 1).
+    PositiveShare,
+}
+
+impl Rule {
+    /// A setting that was left out passes.
+    pub fn check(self, name: impl ToString, value: impl Into<Option<f64>>) -> Result<()> {
+        let Some(value) = value.into() else { return Ok(()) };
+        let (holds, rule) = match self {
+            Self::Finite => (true, "finite"),
+            Self::NotNegative => (value >= 0.0, "finite and at least 0"),
+            Self::Positive => (value > 0.0, "finite and above 0"),
+            Self::Share => ((0.0..1.0).contains(&value), "at least 0 and below 1"),
+            Self::PositiveShare => (value > 0.0 && value < 1.0, "above 0 and below 1"),
+        };
+        if holds && value.is_finite() { Ok(()) } else { Err(Error::setting(name, value, rule)) }
+    }
+
+    pub fn check_each(self, name: &str, values: &[f64]) -> Result<()> {
+        let mut entries = values.iter().enumerate();
+        entries.try_for_each(|(j, &value)| self.check(format_args!("{name}[{j}]"), value))
+    }
+}
+
+pub(crate) fn check_count(name: &str, count: impl Into<Option<usize>>) -> Result<()> {
+    if count.into() == Some(0) { Err(Error::setting(name, 0, "at least 1")) } else { Ok(()) }
+}
+
+/// Refuses a list that does not have one value for each column.
+pub(crate) fn check_length(
+    name: impl std::fmt::Display,
+    given: usize,
+    columns: usize,
+) -> Result<()> {
+    if given == columns {
+        return Ok(());
+    }
+    Err(Error::Shape(format!("{name} has {given} values, but there are {columns} coefficients")))
 }

@@ -1,38 +1,44 @@
 //! What every method returns.
 
-use crate::{Inference, Method};
+use std::borrow::Cow;
+
+use crate::Inference;
+use crate::problem::Task;
 
 /// How a run ended, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     /// The point is feasible, and its optimality is within the tolerance.
     Optimal,
+    /// Another rule of the caller's ended the run, or a stochastic run came near the optimum.
+    Stopped,
     /// The iteration limit came first.
     MaxIterations,
     /// No further step helps, and the certificate is not met.
     Stalled,
+    /// The steps were too long, and the loss grew.
+    Diverged,
 }
 
 impl Status {
     /// Every status.
-    pub const ALL: [Self; 3] = [Self::Optimal, Self::MaxIterations, Self::Stalled];
+    pub const ALL: [Self; 5] =
+        [Self::Optimal, Self::Stopped, Self::MaxIterations, Self::Stalled, Self::Diverged];
 
     /// The word that users see.
     pub fn name(self) -> &'static str {
         match self {
             Self::Optimal => "optimal",
+            Self::Stopped => "stopped",
             Self::MaxIterations => "max_iterations",
             Self::Stalled => "stalled",
+            Self::Diverged => "diverged",
         }
     }
 
-    /// What to do about a problem that was not solved; `None` if it was.
-    pub fn advice(self) -> Option<&'static str> {
-        match self {
-            Self::Optimal => None,
-            Self::MaxIterations => Some("raise max_iter, or leave it out"),
-            Self::Stalled => Some("raise tol, drop nearly dependent columns, or add an l2 penalty"),
-        }
+    /// Whether the run ended neither at the optimum nor where it was told to.
+    pub fn is_failure(self) -> bool {
+        self > Self::Stopped
     }
 }
 
@@ -43,17 +49,20 @@ pub enum Certificate {
     DualityGap,
     /// Verified multipliers, and the gain of a Newton step on the free coefficients.
     NewtonStep,
+    /// The scaled residual of the optimality conditions, where no factor is affordable.
+    KktResidual,
 }
 
 impl Certificate {
     /// Every kind of certificate.
-    pub const ALL: [Self; 2] = [Self::DualityGap, Self::NewtonStep];
+    pub const ALL: [Self; 3] = [Self::DualityGap, Self::NewtonStep, Self::KktResidual];
 
     /// The word that users see.
     pub fn name(self) -> &'static str {
         match self {
             Self::DualityGap => "duality_gap",
             Self::NewtonStep => "newton_step",
+            Self::KktResidual => "kkt_residual",
         }
     }
 }
@@ -69,6 +78,8 @@ pub struct Progress {
     pub violation: f64,
     /// The step size that led here: 1 for a Newton step, NaN at the start.
     pub rate: f64,
+    /// Half the mean squared residual on the validation rows; NaN without any.
+    pub validation_loss: f64,
     /// Seconds since the solve began.
     pub time: f64,
 }
@@ -86,6 +97,22 @@ pub struct Outcome {
     pub r2: f64,
 }
 
+/// What a method found for one target. The fields are those of [`Fit`].
+#[derive(Clone)]
+pub(crate) struct Answer {
+    pub coef: Vec<f64>,
+    pub outcome: Outcome,
+    pub status: Status,
+    pub reason: Option<String>,
+    pub optimality: f64,
+    pub certificate: Certificate,
+    pub violation: f64,
+    pub iterations: usize,
+    pub history: Vec<Progress>,
+    pub trail: Vec<f64>,
+    pub multipliers: Vec<f64>,
+}
+
 /// A solved problem, in the user's units. It keeps no rows.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fit {
@@ -99,6 +126,8 @@ pub struct Fit {
     pub rows: usize,
     /// The worst status of any target.
     pub status: Status,
+    /// Why the run ended and what to do about it, unless it is optimal.
+    pub reason: Option<String>,
     /// The largest estimate of (objective − optimum) / objective.
     pub optimality: f64,
     /// Where `optimality` comes from.
@@ -109,17 +138,63 @@ pub struct Fit {
     pub rank: Option<usize>,
     /// The columns that take part in a linear dependence, where `rank` is known.
     pub dependent: Vec<usize>,
-    /// The method that ran: never [`Method::Auto`].
-    pub method: Method,
+    /// The name of the method that ran: never `auto`.
+    pub method: Cow<'static, str>,
     /// The most iterations that any target took.
     pub iterations: usize,
     /// The course of the run. Empty with several targets.
     pub history: Vec<Progress>,
+    /// On request, the coefficients and then the intercept at each entry of the history.
+    pub trail: Vec<f64>,
+    /// What [`Fit::bindings`] needs: the force of the bounds on each coefficient and the intercept,
+    /// then that of each row and ball. Empty where the method gives none.
+    pub multipliers: Vec<f64>,
     /// What standard errors need. Only a fit without constraints or a penalty has it.
     pub inference: Option<Inference>,
 }
 
 impl Fit {
+    /// All zeros, for targets to be entered in.
+    pub(crate) fn blank(task: &Task<'_>) -> Self {
+        Self {
+            coef: vec![0.0; task.shape.columns * task.shape.targets],
+            outcomes: vec![Outcome::default(); task.shape.targets],
+            has_intercept: task.intercept,
+            rows: task.shape.rows,
+            status: Status::Optimal,
+            reason: None,
+            optimality: 0.0,
+            certificate: Certificate::DualityGap,
+            violation: 0.0,
+            rank: None,
+            dependent: Vec::new(),
+            method: task.method.name().into(),
+            iterations: 0,
+            history: Vec::new(),
+            trail: Vec::new(),
+            multipliers: Vec::new(),
+            inference: None,
+        }
+    }
+
+    /// Takes in the answer for one target. The worst figures of all targets stand.
+    pub(crate) fn enter(&mut self, target: usize, answer: Answer) {
+        let columns = answer.coef.len();
+        self.coef[target * columns..][..columns].copy_from_slice(&answer.coef);
+        self.outcomes[target] = answer.outcome;
+        if answer.status > self.status {
+            (self.status, self.reason) = (answer.status, answer.reason);
+        }
+        self.optimality = self.optimality.max(answer.optimality);
+        self.certificate = self.certificate.max(answer.certificate);
+        self.violation = self.violation.max(answer.violation);
+        self.iterations = self.iterations.max(answer.iterations);
+        if self.outcomes.len() == 1 {
+            (self.history, self.trail, self.multipliers) =
+                (answer.history, answer.trail, answer.multipliers);
+        }
+    }
+
     /// The number of columns of the design.
     pub fn columns(&self) -> usize {
         self.coef.len() / self.outcomes.len()

@@ -17,28 +17,45 @@
 //! Rows that do not fit in memory go through a [`Digest`], which solves in the same way.
 
 mod certificate;
+mod components;
 mod constraint;
 mod data;
 mod driver;
 mod error;
 mod fit;
 mod inference;
+mod iterative;
 mod linalg;
 mod many;
 mod method;
 mod model;
+mod penalty;
 mod plan;
+mod polyhedron;
 mod predict;
 mod problem;
+mod random;
+mod set;
+mod settings;
 mod solve;
+mod study;
 mod threads;
 
-pub use constraint::{Constraint, Limits, Unknown};
+pub use constraint::{Binding, Constraint, Limits, Price, Unknown};
 pub use data::{Data, Dense, Digest, Element, Matrix};
-pub use error::{Error, Result};
+pub use error::{CallerError, Error, Result};
 pub use faer;
 pub use fit::{Certificate, Fit, Outcome, Progress, Status};
 pub use inference::{Inference, Significance};
+pub use iterative::{
+    Direction, GradientCheck, GradientDescent, Minimize, Minimum, RateSweep, StepRule,
+    check_gradient,
+};
 pub use plan::Method;
-pub use problem::{Problem, Settings};
+pub use problem::Problem;
+pub use set::{Projection, ProjectionCheck, Set, check_projection};
+pub use settings::{Callback, Settings, Snapshot, Start, Stop};
+pub use study::{
+    Assessment, Choice, Contestant, CrossValidation, Folds, Grid, Holdout, Path, Refit, Strengths,
+};
 pub use threads::Threads;

@@ -1,7 +1,7 @@
 //! Problems built backwards from their optimality conditions, so that the answer is known.
 
 use perpend::{
-    Constraint, Data, Dense, Digest, Error, Fit, Matrix, Problem, Settings, Status, Threads,
+    Constraint, Data, Dense, Digest, Error, Fit, Matrix, Problem, Settings, Start, Status, Threads,
 };
 
 struct Planted {
@@ -98,7 +98,10 @@ fn any_start_leads_to_the_same_answer() {
         let planted = plant(2, rows, columns, true, 0.0);
         for level in [-1e6, 0.3, 5.0] {
             let start = vec![level; columns];
-            let settings = Settings { start: Some(&start), ..Settings::default() };
+            let settings = Settings {
+                start: Start::At { coef: &start, intercept: None },
+                ..Settings::default()
+            };
             planted.assert_found(&planted.solve(&planted.dense(), &settings).unwrap(), "start");
         }
     }

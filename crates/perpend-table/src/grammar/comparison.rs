@@ -1,4 +1,7 @@
 //! ```text
+//! whole   = (chain | ball | order) ["price" number ["squared"]]
+//! ball    = ("norm1" | "norm2") "(" pattern ("," pattern)* ")" "<=" number
+//! order   = ("increasing" | "decreasing") "(" pattern ("," pattern)* ")"
 //! chain   = side (("<=" | ">=" | "==") side)+
 //! side    = ["+" | "-"] summand (("+" | "-") summand)*
 //! summand = number ["*" operand] | operand
@@ -6,6 +9,7 @@
 //! pattern = (word | backticked | "*" | ":" | "^" | "[" level "]" | "(" text ")")+
 //! ```
 
+use perpend::{Price, Set};
 use winnow::Parser;
 use winnow::combinator::{alt, opt, preceded, repeat, separated, terminated};
 use winnow::token::{none_of, one_of};
@@ -14,11 +18,43 @@ use super::{
     Fault, Input, Parsed, backticked, expect, forbid, is_name_letter, nested, number,
     parenthesised, signed, spaces, symbol,
 };
-use crate::comparison::{Operand, Pattern, Relation, Side};
+use crate::comparison::{Form, Operand, Pattern, Relation, Side};
 
-pub fn chain(input: &mut Input<'_>) -> Parsed<(Side, Vec<(Relation, Side)>)> {
+const BALL_ADVICE: &str =
+    "a norm or an order stands alone, as in `norm1(*) <= 2` or `increasing(a, b)`";
+
+pub fn whole(input: &mut Input<'_>) -> Parsed<(Form, Option<Price>)> {
+    let amount = expect(number, "expected the price of a violation, as in `a <= 1 price 10`");
+    let price =
+        preceded(symbol("price"), (amount, opt(symbol("squared")))).map(|(price, squared)| {
+            if squared.is_some() { Price::Squared(price) } else { Price::Linear(price) }
+        });
+    (alt((ball, order, chain)), opt(price)).parse_next(input)
+}
+
+fn ball(input: &mut Input<'_>) -> Parsed<Form> {
+    let is_l1 = alt((symbol("norm1").value(true), symbol("norm2").value(false)));
+    let radius = expect(preceded(alt((symbol("<="), symbol("≤"))), number), BALL_ADVICE);
+    let (is_l1, members, radius) = (is_l1, patterns, radius).parse_next(input)?;
+    Ok(Form::Within(if is_l1 { Set::L1Ball { radius } } else { Set::L2Ball { radius } }, members))
+}
+
+fn order(input: &mut Input<'_>) -> Parsed<Form> {
+    let increasing = alt((symbol("increasing").value(true), symbol("decreasing").value(false)));
+    let (increasing, members) = (increasing, patterns).parse_next(input)?;
+    Ok(Form::Within(Set::Monotone { increasing }, members))
+}
+
+fn patterns(input: &mut Input<'_>) -> Parsed<Vec<Pattern>> {
+    parenthesised(separated(1.., expect(pattern, "expected a coefficient"), symbol(",")))
+        .parse_next(input)
+}
+
+fn chain(input: &mut Input<'_>) -> Parsed<Form> {
     let problem = "expected <=, >= or ==; put backticks around an awkward name";
-    (side, expect(repeat(1.., (relation, side)), problem)).parse_next(input)
+    let (first, links) =
+        (side, expect(repeat(1.., (relation, side)), problem)).parse_next(input)?;
+    Ok(Form::Chain(first, links))
 }
 
 fn relation(input: &mut Input<'_>) -> Parsed<Relation> {
@@ -46,17 +82,15 @@ fn summand(input: &mut Input<'_>) -> Parsed<(f64, Operand)> {
 }
 
 fn operand(input: &mut Input<'_>) -> Parsed<Operand> {
-    let unsupported = forbid(
-        (alt(("norm1", "norm2", "increasing", "decreasing")), spaces, '('),
-        "norm1, norm2, increasing and decreasing are not supported; use bounds and one fixed sum",
-    );
+    let unsupported =
+        forbid((alt(("norm1", "norm2", "increasing", "decreasing")), spaces, '('), BALL_ADVICE);
     let sum = preceded(symbol("sum"), parenthesised(separated(1.., side, symbol(","))))
         .map(|sides: Vec<Side>| Operand::Sum(sides.into_iter().flatten().collect()));
     let operand = alt((sum, pattern.map(Operand::Names)));
     preceded(unsupported, expect(operand, "expected a coefficient or a number")).parse_next(input)
 }
 
-fn pattern(input: &mut Input<'_>) -> Parsed<Pattern> {
+pub fn pattern(input: &mut Input<'_>) -> Parsed<Pattern> {
     let first = piece(|c| is_name_letter(c) || c == '*');
     let other = piece(|c| is_name_letter(c) || "*:^".contains(c));
     let pieces = (first, repeat(0.., other).fold(Pattern::default, Pattern::then));

@@ -6,6 +6,7 @@ mod arithmetic;
 mod comparison;
 mod formula;
 
+use perpend::Price;
 use winnow::ascii::{digit0, digit1};
 use winnow::combinator::{alt, cut_err, delimited, eof, fail, not, opt, repeat, terminated};
 use winnow::error::{ContextError, ErrMode};
@@ -13,7 +14,7 @@ use winnow::stream::Stateful;
 use winnow::token::{none_of, one_of, take_while};
 use winnow::{Parser, stream::Stream};
 
-use crate::comparison::Comparison;
+use crate::comparison::{Form, Pattern};
 use crate::error::abridge;
 use crate::expr::Expr;
 use crate::formula::Formula;
@@ -31,10 +32,14 @@ pub fn formula(text: &str) -> Result<Formula> {
     parse(text, formula::formula).map_err(Error::Formula)
 }
 
-pub fn comparison(text: &str) -> Result<Comparison> {
-    let sides = parse(text, comparison::chain)
-        .map_err(|problem| Error::Constraint { text: text.into(), problem })?;
-    Ok(Comparison { text: text.into(), first: sides.0, links: sides.1 })
+pub fn comparison(text: &str) -> Result<(Form, Option<Price>)> {
+    parse(text, comparison::whole)
+        .map_err(|problem| Error::Constraint { text: text.into(), problem })
+}
+
+pub fn pattern(text: &str) -> Result<Pattern> {
+    parse(text, comparison::pattern)
+        .map_err(|problem| Error::Constraint { text: text.into(), problem })
 }
 
 pub fn arithmetic(text: &str) -> Result<Expr> {

@@ -1,4 +1,4 @@
-//! One pass over a table, on all threads, into one digest.
+//! One pass over a table, on all threads, into a digest for each part of its rows.
 //!
 //! Each lane keeps a column for every level that it has met. Only at the end are the levels sorted,
 //! the baselines left out and the lanes merged, so a level may first appear in any row.
@@ -8,7 +8,7 @@ use perpend::{Dense, Digest, Matrix, Threads};
 use super::dictionary::sort_levels;
 use super::frame::Dropped;
 use super::kinds::Kinds;
-use super::{Frame, Layout};
+use super::{Dealer, Frame, Layout};
 use crate::design::{Design, Levels, Predictor};
 use crate::table::{Block, Header};
 use crate::{IndexMap, IndexSet, Result, Table};
@@ -17,9 +17,10 @@ pub struct Digested {
     /// With its columns of text marked as categories.
     pub design: Design,
     pub levels: Levels,
-    /// The columns of the digest.
+    /// The columns of the digests.
     pub predictors: Vec<Predictor>,
-    pub digest: Digest,
+    /// One for each of the dealer's parts, or one for all rows.
+    pub digests: Vec<Digest>,
     pub rows_dropped: usize,
     pub dropped_by_column: Vec<(String, usize)>,
 }
@@ -28,12 +29,17 @@ pub fn digest(
     mut table: Table,
     mut design: Design,
     weights: Option<&str>,
+    dealer: Option<Dealer>,
+    keep_rows: bool,
     threads: Threads<'_>,
 ) -> Result<Digested> {
     let header = table.header();
     let (frame, mut dropped) = prepare(&mut table, &mut design, weights, threads)?;
-    let lane = Lane { frame, layout: Layout::default(), digest: Digest::new(0, 1) };
-    let mut lanes = vec![lane; threads.count()];
+    let empty = if keep_rows { Digest::keeping_rows(0, 1) } else { Digest::new(0, 1) };
+    // A single lane sees the rows in order.
+    let count = if keep_rows || dealer.is_some() { 1 } else { threads.count() };
+    let digests = vec![empty; dealer.as_ref().map_or(1, Dealer::parts)];
+    let mut lanes = vec![Lane { frame, layout: Layout::default(), dealer, digests }; count];
     table.deal(usize::MAX, &mut lanes, threads, |lane, block| {
         lane.absorb(block, &design, threads.single())
     })?;
@@ -41,7 +47,7 @@ pub fn digest(
     lanes.iter().for_each(|lane| dropped.add(&lane.frame.dropped));
     let named = |(position, count): (usize, _)| (header.names[position].clone(), count);
     let dropped_by_column: Vec<_> = dropped.by_column.into_iter().map(named).collect();
-    lanes.retain(|lane| lane.digest.rows() > 0);
+    lanes.retain(|lane| lane.rows() > 0);
     if lanes.is_empty() {
         return Err(header.error(no_rows(&dropped_by_column, weights)));
     }
@@ -49,15 +55,15 @@ pub fn digest(
     let levels = levels(&lanes, &design, &header)?;
     let predictors = design.predictors(&levels)?;
     let mut parts = lanes.into_iter().map(|lane| lane.select(&design, &predictors));
-    let mut digest = parts.next().unwrap_or(Err(perpend::Error::NoRows))?;
-    for part in parts {
-        digest.merge(&part?, threads)?;
+    let mut digests = parts.next().unwrap_or(Err(perpend::Error::NoRows))?;
+    for others in parts {
+        digests.iter_mut().zip(others?).try_for_each(|(all, other)| all.merge(&other, threads))?;
     }
     Ok(Digested {
         design,
         levels,
         predictors,
-        digest,
+        digests,
         rows_dropped: dropped.rows,
         dropped_by_column,
     })
@@ -95,29 +101,46 @@ fn prepare(
 struct Lane {
     frame: Frame,
     layout: Layout,
-    digest: Digest,
+    dealer: Option<Dealer>,
+    digests: Vec<Digest>,
 }
 
 impl Lane {
+    fn rows(&self) -> usize {
+        self.digests.iter().map(Digest::rows).sum()
+    }
+
     fn absorb(&mut self, block: &Block, design: &Design, threads: Threads<'_>) -> Result<()> {
         for batch in self.frame.read(block, self.layout.width(design))? {
             let y = batch.evaluate(&design.response)?;
             let x = self.layout.fill(design, &batch)?;
-            let known = self.digest.columns();
+            let known = self.digests[0].columns();
             if x.columns() > known {
                 let grown: Vec<_> = (0..x.columns()).map(|j| (j < known).then_some(j)).collect();
-                self.digest = self.digest.select(&grown)?;
+                self.digests =
+                    self.digests.iter().map(|it| it.select(&grown)).collect::<Result<_, _>>()?;
             }
             let rows = Dense::new(x, Matrix::column(&y))?;
             let rows = batch.weights().map_or(Ok(rows), |weights| rows.weighted(weights))?;
-            self.digest.update(&rows, threads)?;
+            let Some(dealer) = &mut self.dealer else {
+                self.digests[0].update(&rows, threads)?;
+                continue;
+            };
+            let mut hands = vec![Vec::new(); self.digests.len()];
+            for (index, &row) in batch.rows().iter().enumerate() {
+                hands[dealer.next_part(block, row)?].push(index);
+            }
+            for (digest, hand) in self.digests.iter_mut().zip(hands).filter(|it| !it.1.is_empty()) {
+                digest.update_some(&rows, &hand, threads)?;
+            }
         }
         Ok(())
     }
 
-    fn select(self, design: &Design, predictors: &[Predictor]) -> perpend::Result<Digest> {
+    fn select(self, design: &Design, predictors: &[Predictor]) -> perpend::Result<Vec<Digest>> {
         let position = |predictor| self.layout.position(design, predictor, &self.frame);
-        self.digest.select(&predictors.iter().map(position).collect::<Vec<_>>())
+        let columns: Vec<_> = predictors.iter().map(position).collect();
+        self.digests.iter().map(|digest| digest.select(&columns)).collect()
     }
 }
 
@@ -127,7 +150,7 @@ fn levels(lanes: &[Lane], design: &Design, header: &Header) -> Result<Levels> {
     for (category, level) in lanes.iter().flat_map(|lane| lane.layout.levels(design, &lane.frame)) {
         met.entry(category).or_default().insert(level);
     }
-    let rows = lanes.iter().map(|lane| lane.digest.rows()).sum();
+    let rows = lanes.iter().map(|lane| lane.rows()).sum();
     let sorted = |(category, levels): (&str, IndexSet<&str>)| {
         let dictionary = lanes[0].frame.dictionary(category);
         dictionary.check(&levels, rows, category).map_err(|why| header.error(why))?;

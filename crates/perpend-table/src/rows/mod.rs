@@ -1,12 +1,14 @@
 //! From blocks of cells to batches of the design matrix, and from those to a digest.
 
 mod column;
+mod dealer;
 mod dictionary;
 mod digest;
 mod frame;
 mod kinds;
 mod layout;
 
+pub use dealer::Dealer;
 pub use dictionary::Dictionary;
 pub use digest::{Digested, digest};
 pub use frame::{Batch, Frame};

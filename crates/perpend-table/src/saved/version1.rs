@@ -12,16 +12,29 @@ use crate::{IndexSet, grammar};
 pub struct Model {
     table: Option<Table>,
     fit: Fit,
-    /// Each label with the columns that it holds; `null` is the intercept.
-    active: Vec<(String, Vec<Option<usize>>)>,
+    active: Vec<Binding>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Binding {
+    label: String,
+    /// `null` is the intercept.
+    columns: Vec<Option<usize>>,
+    multiplier: Real,
+    slack: Option<Real>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Table {
     formula: String,
     weights: Option<String>,
+    l1: Real,
     l2: Real,
     standardize: bool,
+    /// The folds, their error and its standard error.
+    tuning: Option<(usize, Real, Real)>,
+    /// The rows, residual sum of squares, root mean square and R².
+    test: Option<(usize, Real, Real, Real)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     missing: Vec<String>,
     rows_dropped: usize,
@@ -46,6 +59,7 @@ struct Fit {
     has_intercept: bool,
     rows: usize,
     status: String,
+    reason: Option<String>,
     optimality: Real,
     certificate: String,
     violation: Real,
@@ -53,8 +67,9 @@ struct Fit {
     dependent: Vec<usize>,
     method: String,
     iterations: usize,
-    /// Loss, gradient norm, violation, rate and time.
-    history: Vec<[Real; 5]>,
+    /// Loss, gradient norm, violation, rate, validation loss and time.
+    history: Vec<[Real; 6]>,
+    trail: Vec<Real>,
     inference: Option<Inference>,
 }
 
@@ -79,8 +94,11 @@ impl From<&crate::Model> for Model {
             Unknown::Intercept => None,
             Unknown::Coefficient(column) => Some(column),
         };
-        let active = |active: &crate::Active| {
-            (active.label.clone(), active.unknowns.iter().map(column).collect())
+        let active = |active: &perpend::Binding| Binding {
+            label: active.label.clone(),
+            columns: active.unknowns.iter().map(column).collect(),
+            multiplier: Real(active.multiplier),
+            slack: active.slack.map(Real),
         };
         Self {
             table: model.source.as_ref().map(|source| Table::new(source, model.names())),
@@ -96,13 +114,15 @@ impl TryFrom<Model> for crate::Model {
     fn try_from(saved: Model) -> Result<Self, String> {
         let fit = saved.fit.restore()?;
         let source = saved.table.map(|table| table.restore(&fit)).transpose()?;
-        let mut held = saved.active.iter().flat_map(|(_, columns)| columns).flatten();
+        let mut held = saved.active.iter().flat_map(|active| &active.columns).flatten();
         require(held.all(|&column| column < fit.columns()), "a constraint holds no coefficient")?;
         let unknown =
             |column: Option<usize>| column.map_or(Unknown::Intercept, Unknown::Coefficient);
-        let active = saved.active.into_iter().map(|(label, columns)| crate::Active {
-            label,
-            unknowns: columns.into_iter().map(unknown).collect(),
+        let active = saved.active.into_iter().map(|active| perpend::Binding {
+            label: active.label,
+            unknowns: active.columns.into_iter().map(unknown).collect(),
+            multiplier: active.multiplier.0,
+            slack: active.slack.map(|slack| slack.0),
         });
         Ok(Self { fit, source, active: active.collect() })
     }
@@ -117,7 +137,10 @@ impl Table {
         Self {
             formula: source.formula.clone(),
             weights: source.weights.clone(),
+            l1: Real(source.l1),
             l2: Real(source.l2),
+            tuning: source.tuning.map(|it| (it.folds, Real(it.error), Real(it.std_error))),
+            test: source.test.map(|it| (it.rows, Real(it.rss), Real(it.rmse), Real(it.r2))),
             standardize: source.standardize,
             missing: source.missing.clone(),
             rows_dropped: source.rows_dropped,
@@ -158,7 +181,19 @@ impl Table {
         Ok(crate::Source {
             formula: self.formula,
             weights: self.weights,
+            l1: self.l1.0,
             l2: self.l2.0,
+            tuning: self.tuning.map(|(folds, Real(error), Real(std_error))| crate::Tuning {
+                folds,
+                error,
+                std_error,
+            }),
+            test: self.test.map(|(rows, Real(rss), Real(rmse), Real(r2))| perpend::Assessment {
+                rows,
+                rss,
+                rmse,
+                r2,
+            }),
             standardize: self.standardize,
             missing: self.missing,
             rows_dropped: self.rows_dropped,
@@ -180,7 +215,15 @@ impl Fit {
             r2: Real(outcome.r2),
         });
         let history = fit.history.iter().map(|step| {
-            [step.loss, step.gradient_norm, step.violation, step.rate, step.time].map(Real)
+            [
+                step.loss,
+                step.gradient_norm,
+                step.violation,
+                step.rate,
+                step.validation_loss,
+                step.time,
+            ]
+            .map(Real)
         });
         Self {
             coef: reals(&fit.coef),
@@ -193,7 +236,9 @@ impl Fit {
             violation: Real(fit.violation),
             rank: fit.rank,
             dependent: fit.dependent.clone(),
-            method: fit.method.name().into(),
+            reason: fit.reason.clone(),
+            trail: reals(&fit.trail),
+            method: fit.method.to_string(),
             iterations: fit.iterations,
             history: history.collect(),
             inference: fit.inference.as_ref().map(|inference| Inference {
@@ -207,6 +252,7 @@ impl Fit {
     fn restore(self) -> Result<perpend::Fit, String> {
         let columns = self.coef.len().checked_div(self.outcomes.len()).ok_or("it has no target")?;
         let is_whole = columns * self.outcomes.len() == self.coef.len()
+            && self.trail.len().is_multiple_of(columns + 1)
             && self.dependent.iter().all(|&column| column < columns)
             && self.inference.iter().all(|inference| inference.coef.len() == columns);
         require(is_whole, "its lists differ in length")?;
@@ -221,8 +267,9 @@ impl Fit {
             r2: outcome.r2.0,
         });
         let history = self.history.iter().map(|step| {
-            let [loss, gradient_norm, violation, rate, time] = step.map(|real| real.0);
-            perpend::Progress { loss, gradient_norm, violation, rate, time }
+            let [loss, gradient_norm, violation, rate, validation_loss, time] =
+                step.map(|real| real.0);
+            perpend::Progress { loss, gradient_norm, violation, rate, validation_loss, time }
         });
         let status = Status::ALL.into_iter().find(|status| status.name() == self.status);
         let certificate = Certificate::ALL.into_iter().find(|kind| kind.name() == self.certificate);
@@ -237,7 +284,10 @@ impl Fit {
             violation: self.violation.0,
             rank: self.rank,
             dependent: self.dependent,
-            method: self.method.parse().map_err(|_| "its method is unknown")?,
+            reason: self.reason,
+            trail: values(self.trail),
+            multipliers: Vec::new(),
+            method: self.method.into(),
             iterations: self.iterations,
             history: history.collect(),
             inference: self.inference.map(|inference| perpend::Inference {

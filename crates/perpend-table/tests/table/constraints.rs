@@ -1,5 +1,5 @@
 use perpend::Unknown;
-use perpend_table::{Active, Error, array_constraints};
+use perpend_table::{Error, Naming, Requirement};
 
 use super::*;
 
@@ -17,7 +17,7 @@ fn nearest(constraints: &[&str]) -> Result<Model> {
 
 #[test]
 fn each_form_gives_the_projection() {
-    let cases: [(&[&str], _); 11] = [
+    let cases: [(&[&str], _); 17] = [
         (&["* >= 0"], [1.0, 2.0, 0.0]),
         (&["-1 <= * <= 1.5"], [1.0, 1.5, -1.0]),
         (&["tv_* ≤ 5e-1"], [0.5, 0.5, -3.0]),
@@ -29,6 +29,12 @@ fn each_form_gives_the_projection() {
         (&["2 * sum(tv_a, `my radio`) == 0"], [2.0, 2.0, -2.0]),
         (&["tv_a + 2*tv_b == 0"], [0.0, 0.0, -3.0]),
         (&["tv_a == tv_b"], [1.5, 1.5, -3.0]),
+        (&["tv_b <= tv_a <= `my radio`"], [0.0, 0.0, 0.0]),
+        (&["increasing(*)"], [0.0, 0.0, 0.0]),
+        (&["decreasing(tv_*, `my radio`)"], [1.5, 1.5, -3.0]),
+        (&["norm1(*) <= 3"], [0.0, 1.0, -2.0]),
+        (&["norm2(`my radio`) ≤ 2"], [1.0, 2.0, -2.0]),
+        (&["tv_b <= 0 price 1 squared"], [1.0, 0.5, -3.0]),
     ];
     for (constraints, expected) in cases {
         assert_close(&nearest(constraints).unwrap().fit.coef, &expected);
@@ -66,8 +72,11 @@ fn only_its_name_constrains_the_intercept() {
     assert_close(&[constrained("y ~ x", line, &["* >= 0"]).unwrap().fit.intercept()], &[-1.0]);
     let model = constrained("y ~ x", line, &["Intercept >= 0", "x <= 9"]).unwrap();
     assert_close(&model.fit.coef, &[7.0 / 5.0]);
-    let active = Active { label: "Intercept >= 0".into(), unknowns: vec![Unknown::Intercept] };
-    assert_eq!(model.active, [active]);
+    let [active] = &model.active[..] else { panic!("{:?}", model.active) };
+    assert_eq!(
+        (&*active.label, &active.unknowns[..]),
+        ("Intercept >= 0", &[Unknown::Intercept][..])
+    );
 }
 
 #[test]
@@ -82,10 +91,10 @@ fn a_conflict_quotes_the_user() {
 
 #[test]
 fn arrays_have_numbered_names() {
-    let row = vec![(Unknown::Coefficient(1), 1.0)];
-    let expected = perpend::Constraint::linear("x1 <= 2", row, f64::NEG_INFINITY, 2.0);
-    assert_eq!(array_constraints("x1 <= 2", 2, false).unwrap(), [expected]);
-    assert_refused(array_constraints("Intercept <= 2", 2, false), "no coefficient `Intercept`");
+    let resolve = |text| Naming::of_arrays(2, false).constraints([Requirement::parse(text)?]);
+    assert_eq!(resolve("0 <= x1 <= 2").unwrap().len(), 2);
+    assert_refused(resolve("x2 <= 2"), "no coefficient `x2`");
+    assert_refused(resolve("Intercept <= 2"), "no coefficient `Intercept`");
 }
 
 #[test]
@@ -100,8 +109,10 @@ fn mistakes_are_named() {
         ("tv_a >= 1e999", "too large"),
         ("1 <= 2", "no coefficient"),
         ("* <= tv_*", "only one wildcard"),
-        ("norm1(*) <= 1", "not supported"),
-        ("increasing(tv_*)", "not supported"),
+        ("norm1(*) >= 1", "stands alone"),
+        ("1 + norm2(*) <= 2", "stands alone"),
+        ("increasing(tv_*, tv_a)", "twice"),
+        ("tv_a <= 1 price", "expected the price"),
         (&"sum(".repeat(100_000), "nested more than 64 deep"),
         (&"(".repeat(100_000), "nested more than 64 deep"),
     ] {

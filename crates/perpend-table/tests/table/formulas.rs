@@ -53,7 +53,7 @@ fn planted_coefficients_come_back() {
 
 #[test]
 fn the_dot_leaves_out_the_weights_and_the_columns_of_the_response() {
-    let regression = Regression::new("I(y/zip) ~ . - f - g").unwrap().weights("w");
+    let regression = weighted_by_w(Regression::new("I(y/zip) ~ . - f - g").unwrap());
     assert_eq!(fit_on(1, &regression, sample(|a, _, _| a)).unwrap().names(), ["a", "b"]);
 }
 

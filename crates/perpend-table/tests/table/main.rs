@@ -30,6 +30,10 @@ fn fit_on(threads: usize, regression: &Regression, text: impl AsRef<[u8]>) -> Re
     regression.fit(open(text)?, &settings)
 }
 
+fn weighted_by_w(regression: Regression) -> Regression {
+    Regression { weights: Some("w".into()), ..regression }
+}
+
 /// A header and `count` rows.
 fn rows(header: &str, count: usize, row: impl FnMut(usize) -> String) -> String {
     std::iter::once(header.to_owned()).chain((0..count).map(row)).map(|line| line + "\n").collect()

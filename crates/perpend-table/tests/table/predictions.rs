@@ -45,7 +45,7 @@ fn inputs_that_the_model_cannot_use_are_refused() {
 fn the_score_on_the_training_rows_is_the_fit_s_own() {
     let text = rows("x,w,y", 80_000, |i| format!("{},{},{}", i % 13, i % 4, i % 13 + i % 5));
     for formula in ["y ~ x", "y ~ x + 0"] {
-        let model = fit_on(2, &Regression::new(formula).unwrap().weights("w"), &text).unwrap();
+        let model = fit_on(2, &weighted_by_w(Regression::new(formula).unwrap()), &text).unwrap();
         let score = model.score(table(&text), Threads::new(2).unwrap()).unwrap();
         assert_close(&[score], &[model.fit.outcomes[0].r2]);
     }

@@ -123,7 +123,7 @@ fn identifiers_are_not_taken_for_a_category() {
 
 #[test]
 fn a_weight_repeats_or_removes_its_row() {
-    let weighted = Regression::new("y ~ log(x)").unwrap().weights("w");
+    let weighted = weighted_by_w(Regression::new("y ~ log(x)").unwrap());
     let model = fit_on(1, &weighted, "x,y,w\n1,1,2\n2,5,1\n-1,9,0\n3,4,1\n").unwrap();
     let repeated = fit("y ~ log(x)", "x,y\n1,1\n1,1\n2,5\n3,4\n").unwrap();
     assert_close(&model.fit.coef, &repeated.fit.coef);

@@ -62,7 +62,13 @@ fn other_files_are_refused() {
         (edited("/fit/coef/0", json!("NaN")), "damaged"),
         (edited("/fit/outcomes", json!([])), "damaged"),
         (edited("/fit/dependent", json!([2])), "damaged"),
-        (edited("/active", json!([["x", [2]]])), "damaged"),
+        (
+            edited(
+                "/active",
+                json!([{ "label": "x", "columns": [2], "multiplier": 1, "slack": null }]),
+            ),
+            "damaged",
+        ),
         (edited("/table/levels", json!([])), "damaged"),
         (edited("/table/levels/0/1", json!(["b", "b"])), "damaged"),
         (edited("/table/terms/0", json!([])), "damaged"),

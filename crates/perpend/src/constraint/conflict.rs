@@ -3,112 +3,199 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::region::least_term;
-use super::restriction::{Label, Restriction, is_empty};
-use super::{Constraint, Equality, FEASIBLE, Sum, Unknown};
-use crate::Error;
+use super::restriction::{self, Label, Restriction, is_empty};
+use super::{Constraint, Equality, FEASIBLE, Linear, Region, Sum, contradiction};
+use crate::{Error, Result, Threads};
+
+/// Past this many unknowns, the relaxation ends one conflict, which may not be the only one.
+const MOST_UNKNOWNS_TO_RELAX: usize = 300;
 
 type Labelled<'a> = (Label<'a>, Restriction);
 
 struct Conflict<'a> {
     labels: HashSet<Label<'a>>,
     reason: String,
+    /// One limit whose move would end this conflict.
+    remedy: Option<(Label<'a>, f64)>,
 }
 
 /// The error for constraints that are known to contradict each other.
 #[cold]
-pub(super) fn explain(constraints: &[Constraint], columns: usize, has_intercept: bool) -> Error {
+pub(super) fn explain(
+    constraints: &[Constraint],
+    columns: usize,
+    has_intercept: bool,
+    threads: Threads<'_>,
+) -> Result<Error> {
     let mut all = Vec::new();
-    for constraint in constraints {
-        let gathered = constraint.restrictions(columns, has_intercept, |label, restriction| {
-            all.push((label, restriction));
-            Ok(())
-        });
-        if let Err(error) = gathered {
-            return error;
-        }
-    }
-    let Conflict { mut labels, reason } =
-        minimal(&all.iter().collect::<Vec<_>>()).unwrap_or_else(|| {
-            Conflict::new(all.iter().map(|entry| entry.0), "no point meets them all".into())
-        });
+    restriction::for_each(constraints, columns, has_intercept, |label, it| all.push((label, it)))?;
+    let found = minimal(&all.iter().collect::<Vec<_>>(), columns, threads)?;
+    let everything = || Conflict::new(all.iter().map(|entry| entry.0), "no point meets them all");
+    let Conflict { mut labels, reason, remedy } = found.unwrap_or_else(everything);
+    let relaxation = match remedy {
+        Some(_) if columns <= MOST_UNKNOWNS_TO_RELAX => relaxation(&all, columns, threads)?,
+        _ => Vec::from_iter(remedy),
+    };
     let in_order = all.iter().map(|entry| entry.0).filter(|label| labels.remove(label));
-    Error::Infeasible { conflict: in_order.map(|label| label.to_string()).collect(), reason }
+    Ok(Error::Infeasible {
+        conflict: in_order.map(|label| label.to_string()).collect(),
+        reason,
+        relaxation: relaxation.iter().map(|(label, by)| (label.to_string(), tidy(*by))).collect(),
+    })
 }
 
 impl<'a> Conflict<'a> {
-    fn new(labels: impl IntoIterator<Item = Label<'a>>, reason: String) -> Self {
-        Self { labels: labels.into_iter().collect(), reason }
+    fn new(labels: impl IntoIterator<Item = Label<'a>>, reason: impl Into<String>) -> Self {
+        Self { labels: labels.into_iter().collect(), reason: reason.into(), remedy: None }
     }
 }
 
-fn minimal<'a>(all: &[&Labelled<'a>]) -> Option<Conflict<'a>> {
-    let Some(clash) = direct_clash(all) else {
-        return [1.0, -1.0].into_iter().find_map(|sign| unreachable_total(all, sign));
+/// Thirteen digits show any real shortfall, and hide the rounding of a sum.
+fn tidy(value: f64) -> f64 {
+    format!("{value:.12e}").parse().unwrap_or(value) + 0.0
+}
+
+/// The hard linear restrictions, as rows in the user's own units.
+fn hard_rows<'a: 'b, 'b>(
+    all: impl Iterator<Item = &'b Labelled<'a>>,
+) -> (Vec<Label<'a>>, Vec<Linear>) {
+    let as_row = |(label, restriction): &Labelled<'a>| match *restriction {
+        Restriction::Row(ref row) if row.price.is_none() => Some((*label, row.clone())),
+        Restriction::Bounds { unknown, lower, upper, factor } => {
+            let size = factor.abs();
+            let (terms, lower, upper) = (vec![(unknown, size)], lower * size, upper * size);
+            Some((*label, Linear { terms, lower, upper, price: None }))
+        }
+        _ => None,
     };
-    // One of two labels may stand for several rows, which already conflict among themselves.
-    let alone = |entry: &&Labelled<'a>| {
-        minimal(&all.iter().copied().filter(|other| other.0 == entry.0).collect::<Vec<_>>())
-    };
-    let mut unchecked = clash.labels.clone();
-    let suspects = all.iter().filter(|entry| clash.labels.len() > 1 && unchecked.remove(&entry.0));
-    let single = suspects.filter_map(alone).next();
-    single.or(Some(clash))
+    all.filter_map(as_row).unzip()
+}
+
+/// For each label that must move, the furthest that any of its rows does.
+fn relaxation<'a>(
+    all: &[Labelled<'a>],
+    columns: usize,
+    threads: Threads<'_>,
+) -> Result<Vec<(Label<'a>, f64)>> {
+    let (labels, rows) = hard_rows(all.iter());
+    let mut moves: Vec<(Label<'a>, f64)> = Vec::new();
+    for (label, by) in
+        labels.into_iter().zip(contradiction::least_moves(&rows, columns + 1, threads)?)
+    {
+        match moves.iter_mut().find(|known| known.0 == label) {
+            Some(known) => known.1 = known.1.max(by),
+            None => moves.extend((by > 0.0).then_some((label, by))),
+        }
+    }
+    Ok(moves)
+}
+
+/// A label may stand for several rows, so one found conflict can hold a smaller one.
+fn minimal<'a>(
+    all: &[&Labelled<'a>],
+    columns: usize,
+    threads: Threads<'_>,
+) -> Result<Option<Conflict<'a>>> {
+    let rows = all.iter().filter(|entry| matches!(entry.1, Restriction::Row(_))).count();
+    let clash = direct_clash(all);
+    let total = || [1.0, -1.0].into_iter().find_map(|sign| unreachable_total(all, columns, sign));
+    if let Some(conflict) = (clash.is_none() && rows == 1).then(total).flatten() {
+        return Ok(Some(conflict));
+    }
+    let found = if clash.is_some() { clash } else { combination(all, columns, threads)? };
+    let Some(conflict) = found.or_else(|| outside_ball(all, columns)) else { return Ok(None) };
+
+    let involved: Vec<_> =
+        all.iter().copied().filter(|it| conflict.labels.contains(&it.0)).collect();
+    let mut unchecked = conflict.labels.clone();
+    let has_shared_labels = involved.len() > unchecked.len();
+    for dropped in involved.iter().filter(|entry| has_shared_labels && unchecked.remove(&entry.0)) {
+        let rest: Vec<_> = involved.iter().copied().filter(|entry| entry.0 != dropped.0).collect();
+        if let Some(smaller) = minimal(&rest, columns, threads)? {
+            return Ok(Some(smaller));
+        }
+    }
+    Ok(Some(conflict))
 }
 
 /// A conflict between at most two restrictions.
 fn direct_clash<'a>(all: &[&Labelled<'a>]) -> Option<Conflict<'a>> {
     let mut tightest = BTreeMap::new();
-    let mut first_equality = None;
     for &&(label, ref restriction) in all {
-        match *restriction {
-            Restriction::Bounds(unknown, lower, upper) => {
-                let (low, high) =
-                    tightest.entry(unknown).or_insert(((lower, label), (upper, label)));
-                if lower > low.0 {
-                    *low = (lower, label);
-                }
-                if upper < high.0 {
-                    *high = (upper, label);
-                }
-                if is_empty(low.0, high.0) {
-                    let reason =
-                        format!("no number is at least {:?} and at most {:?}", low.0, high.0);
-                    return Some(Conflict::new([low.1, high.1], reason));
-                }
-            }
-            Restriction::Equality(ref equality) => {
-                let (first_label, first) = *first_equality.get_or_insert((label, equality));
-                if first.agrees_with(equality) == Some(false) {
-                    return Some(Conflict::new(
-                        [first_label, label],
-                        "one sum has two totals".into(),
-                    ));
-                }
-            }
-            Restriction::Impossible => {
-                return Some(Conflict::new([label], "it is never true".into()));
-            }
+        if let Restriction::Impossible = restriction {
+            return Some(Conflict::new([label], "it is never true"));
+        }
+        let Restriction::Bounds { unknown, lower, upper, factor } = *restriction else { continue };
+        let (low, high) = tightest.entry(unknown).or_insert(((lower, label), (upper, label)));
+        if lower > low.0 {
+            *low = (lower, label);
+        }
+        if upper < high.0 {
+            *high = (upper, label);
+        }
+        if is_empty(low.0, high.0) {
+            let reason = format!("no number is at least {:?} and at most {:?}", low.0, high.0);
+            let remedy =
+                Some((label, (low.0 - high.0) * factor.abs())).filter(|it| it.1.is_finite());
+            return Some(Conflict { remedy, ..Conflict::new([low.1, high.1], reason) });
         }
     }
     None
 }
 
-/// The labels that keep `sign` times the equality's sum above its total, if any do. Each label is
-/// dropped in turn, and put back if the rest can reach the total.
-fn unreachable_total<'a>(all: &[&Labelled<'a>], sign: f64) -> Option<Conflict<'a>> {
-    let equalities = all.iter().filter_map(|(label, restriction)| match restriction {
-        Restriction::Equality(equality) => Some((*label, equality)),
+fn combination<'a>(
+    all: &[&Labelled<'a>],
+    columns: usize,
+    threads: Threads<'_>,
+) -> Result<Option<Conflict<'a>>> {
+    let (labels, rows) = hard_rows(all.iter().copied());
+    let found = contradiction::find(&Region::whole_space(columns), &rows, threads)?;
+    Ok(found.map(|found| {
+        let strongest = found.rows.iter().max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()));
+        let remedy = strongest.map(|&(row, factor)| (labels[row], found.gap / factor.abs()));
+        let involved = found.rows.iter().map(|&(row, _)| labels[row]);
+        Conflict { remedy, ..Conflict::new(involved, "a combination of them is never true") }
+    }))
+}
+
+/// A ball, and the bounds that keep its coefficients too far from zero.
+fn outside_ball<'a>(all: &[&Labelled<'a>], columns: usize) -> Option<Conflict<'a>> {
+    let mut region = Region::whole_space(columns);
+    let bounds = all.iter().filter_map(|(label, restriction)| match *restriction {
+        Restriction::Bounds { unknown, lower, upper, .. } if lower > 0.0 || upper < 0.0 => {
+            region.narrow(unknown, lower, upper);
+            Some((*label, unknown))
+        }
         _ => None,
     });
-    let (stating_it, equalities): (Vec<Label>, Vec<&Equality>) = equalities.unzip();
-    let &Equality { factors, total } = equalities.first()?;
+    let bounds: Vec<_> = bounds.collect();
+    all.iter().find_map(|(label, restriction)| match restriction {
+        Restriction::Curved(ball) if !ball.meets_box(&region) => {
+            let inside: HashSet<_> = ball.columns.iter().collect();
+            let holding = bounds.iter().filter(|it| inside.contains(&it.1)).map(|it| it.0);
+            Some(Conflict::new(holding.chain([*label]), "the bounds lie outside the ball"))
+        }
+        _ => None,
+    })
+}
+
+/// The labels that keep `sign` times the equality's sum above its total, if any do. Each label is
+/// dropped in turn, and put back if the rest can reach the total.
+fn unreachable_total<'a>(all: &[&Labelled<'a>], columns: usize, sign: f64) -> Option<Conflict<'a>> {
+    let (stating_it, Equality { factors, total }) =
+        all.iter().find_map(|(label, restriction)| match restriction {
+            Restriction::Row(row) => Some((*label, Equality::of(row, columns)?)),
+            _ => None,
+        })?;
 
     // The least value that each label allows each term, and the terms that each label limits.
     let mut floors = vec![Vec::new(); factors.len()];
     let mut limited: HashMap<Label, Vec<usize>> = HashMap::new();
     for &&(label, ref restriction) in all {
         let columns = limited.entry(label).or_default();
-        if let Restriction::Bounds(Unknown::Coefficient(column), lower, upper) = *restriction {
+        if let Restriction::Bounds { unknown: column, lower, upper, .. } = *restriction
+            && column < factors.len()
+        {
             if floors[column].iter().all(|&(other, _)| other != label) {
                 columns.push(column);
             }
@@ -137,16 +224,14 @@ fn unreachable_total<'a>(all: &[&Labelled<'a>], sign: f64) -> Option<Conflict<'a
             value: least.value + (after.value - before.value),
             size: least.size + (after.size - before.size),
         };
-        if too_high(without) && stating_it.iter().any(|label| kept.contains(label)) {
+        if too_high(without) && label != stating_it {
             least = without;
         } else {
             kept.insert(label);
         }
     }
     let side = if sign > 0.0 { "least" } else { "most" };
-    // Thirteen digits show any real shortfall, and hide the rounding of the sum.
-    let reach = sign * least.value + 0.0;
-    let reach: f64 = format!("{reach:.12e}").parse().unwrap_or(reach);
+    let reach = tidy(sign * least.value);
     let reason = format!("the sum must be {total:?}, but the bounds make it at {side} {reach:?}");
-    Some(Conflict { labels: kept, reason })
+    Some(Conflict { labels: kept, reason, remedy: Some((stating_it, least.value - sign * total)) })
 }

@@ -1,15 +1,20 @@
 //! Constraints as the user states them, and the region that they leave.
 
+mod binding;
 mod conflict;
-mod projection;
+mod contradiction;
+mod feasible;
 mod region;
 mod restriction;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use region::{Equality, Region};
+pub use binding::Binding;
+pub(crate) use feasible::Feasible;
+pub(crate) use region::{Equality, Region, clamp};
+pub(crate) use restriction::{Linear, Member};
 
-use crate::Fit;
+use crate::Set;
 
 /// A row of several terms counts as met within this share of its terms.
 pub(crate) const FEASIBLE: f64 = 1e-12;
@@ -43,57 +48,72 @@ impl From<Vec<f64>> for Limits {
     }
 }
 
-impl Limits {
-    fn of(&self, column: usize) -> Option<f64> {
-        match self {
-            Self::All(limit) => Some(*limit),
-            Self::Each(limits) => limits.get(column).copied(),
-        }
-    }
+/// What it costs to break a linear constraint by v, in the constraint's own units.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Price {
+    /// The objective gains price · v.
+    Linear(f64),
+    /// The objective gains price · v² / 2.
+    Squared(f64),
 }
 
 /// A condition on the unknowns, in the user's units. It is checked when the problem is solved.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Constraint(Kind);
+#[derive(Clone, Debug)]
+pub struct Constraint {
+    kind: Kind,
+    price: Option<Price>,
+}
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 enum Kind {
     Lower(Limits),
     Upper(Limits),
     Sum(f64),
-    Linear(Row),
+    /// The terms are in order, with each unknown once and no factor zero.
+    Linear {
+        label: String,
+        terms: Vec<(Unknown, f64)>,
+        lower: f64,
+        upper: f64,
+    },
+    Within {
+        label: String,
+        set: Set,
+        columns: Option<Vec<usize>>,
+    },
 }
 
-#[derive(Clone, Debug, PartialEq)]
-struct Row {
-    label: String,
-    /// In order, each unknown once, and no factor zero.
-    terms: Vec<(Unknown, f64)>,
-    lower: f64,
-    upper: f64,
+impl From<Kind> for Constraint {
+    fn from(kind: Kind) -> Self {
+        Self { kind, price: None }
+    }
+}
+
+impl From<Set> for Constraint {
+    /// All the coefficients lie in the set, whose name is the label.
+    fn from(set: Set) -> Self {
+        Self::within(set.name(), set, None)
+    }
 }
 
 impl Constraint {
     /// No coefficient is below its limit. Labelled `lower[j]` in conflicts.
     pub fn lower(limits: impl Into<Limits>) -> Self {
-        Self(Kind::Lower(limits.into()))
+        Kind::Lower(limits.into()).into()
     }
 
     /// No coefficient is above its limit. Labelled `upper[j]` in conflicts.
     pub fn upper(limits: impl Into<Limits>) -> Self {
-        Self(Kind::Upper(limits.into()))
+        Kind::Upper(limits.into()).into()
     }
 
     /// The coefficients add up to `total`. Labelled `sum_to` in conflicts.
     pub fn sum_to(total: f64) -> Self {
-        Self(Kind::Sum(total))
+        Kind::Sum(total).into()
     }
 
-    /// `lower <= Σ factor · unknown <= upper`.
-    ///
-    /// Rows of one term are bounds. One equality of several coefficients is solved too; any other
-    /// row is [`Unsupported`](crate::Error::Unsupported). Rows may share a label, and a conflict
-    /// then counts them as one.
+    /// `lower <= Σ factor · unknown <= upper`. Rows may share a label, and a conflict then counts
+    /// them as one.
     pub fn linear(
         label: impl Into<String>,
         mut terms: Vec<(Unknown, f64)>,
@@ -109,55 +129,55 @@ impl Constraint {
             same
         });
         terms.retain(|term| term.1 != 0.0);
-        Self(Kind::Linear(Row { label: label.into(), terms, lower, upper }))
+        Kind::Linear { label: label.into(), terms, lower, upper }.into()
     }
 
-    /// The unknowns that this constraint holds at a limit in the fit of one target: every term of
-    /// an active row.
-    pub fn active(&self, fit: &Fit, target: usize) -> Vec<Unknown> {
-        let columns = 0..fit.columns();
-        match &self.0 {
-            Kind::Lower(limits) | Kind::Upper(limits) => columns
-                .filter(|&column| limits.of(column) == Some(fit.coef_of(target)[column]))
-                .map(Unknown::Coefficient)
-                .collect(),
-            Kind::Sum(_) => columns.map(Unknown::Coefficient).collect(),
-            Kind::Linear(row) if row.is_active(|unknown| fit.value(unknown, target)) => {
-                row.terms.iter().map(|term| term.0).collect()
-            }
-            Kind::Linear(_) => Vec::new(),
-        }
+    /// The coefficients of `columns`, in that order, lie in the set. `None` is all of them.
+    pub fn within(label: impl Into<String>, set: Set, columns: Option<Vec<usize>>) -> Self {
+        Kind::Within { label: label.into(), set, columns }.into()
     }
-}
 
-impl Row {
-    fn is_active(&self, value: impl Fn(Unknown) -> f64) -> bool {
-        let sum = Sum::of(self.terms.iter().map(|&(unknown, factor)| factor * value(unknown)));
-        [self.lower, self.upper].into_iter().any(|limit| match self.terms[..] {
-            [(unknown, factor)] => value(unknown) == limit / factor,
-            _ => sum.excess_over(limit).abs() <= FEASIBLE,
-        })
+    /// Whether it was made from a [`Set`].
+    pub fn is_set(&self) -> bool {
+        matches!(self.kind, Kind::Within { .. })
+    }
+
+    /// The same linear constraint, which may now be broken at a price.
+    pub fn soft(self, price: Price) -> Self {
+        Self { price: Some(price), ..self }
     }
 }
 
 /// A sum of terms, and the size against which its rounding is judged.
 #[derive(Clone, Copy, Default)]
-struct Sum {
-    value: f64,
-    size: f64,
+pub(crate) struct Sum {
+    pub value: f64,
+    pub size: f64,
 }
 
 impl Sum {
-    fn of(terms: impl Iterator<Item = f64>) -> Self {
+    pub fn of(terms: impl Iterator<Item = f64>) -> Self {
         terms.fold(Self::default(), Self::plus)
     }
 
-    fn plus(self, term: f64) -> Self {
+    #[inline]
+    pub fn plus(self, term: f64) -> Self {
         Self { value: self.value + term, size: self.size + term.abs() }
     }
 
     /// How far the sum is above `total`, relative to the terms. NaN if either is infinite.
-    fn excess_over(self, total: f64) -> f64 {
+    pub fn excess_over(self, total: f64) -> f64 {
         (self.value - total) / self.size.max(total.abs()).max(f64::MIN_POSITIVE)
     }
+
+    /// How far the sum is from its limits, relative to the terms.
+    pub fn breach(self, lower: f64, upper: f64) -> f64 {
+        let nearest = clamp(self.value, lower, upper);
+        if nearest == self.value { 0.0 } else { self.excess_over(nearest).abs() }
+    }
+}
+
+/// The larger of two breaches. NaN is worse than any.
+pub(crate) fn worse(a: f64, b: f64) -> f64 {
+    if b > a || b.is_nan() { b } else { a }
 }

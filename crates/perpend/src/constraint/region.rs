@@ -1,12 +1,11 @@
-//! The feasible set: a box, cut by at most one hyperplane.
+//! A box, cut by at most one hyperplane: the constraints that the fastest methods take.
 
-use super::restriction::{Restriction, is_empty, unsupported};
-use super::{Constraint, FEASIBLE, Sum, Unknown, conflict};
-use crate::Result;
+use super::restriction::is_empty;
+use super::{FEASIBLE, Linear, Sum, worse};
 
 const OPEN: (f64, f64) = (f64::NEG_INFINITY, f64::INFINITY);
 
-/// The points that meet all constraints. It is never empty.
+/// Bounds, and perhaps one equality of the coefficients.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Region {
     pub lower: Vec<f64>,
@@ -25,33 +24,9 @@ pub(crate) struct Equality {
 }
 
 impl Region {
-    /// Checks the constraints, and that some point meets them all.
-    pub fn new(constraints: &[Constraint], columns: usize, has_intercept: bool) -> Result<Self> {
+    pub fn whole_space(columns: usize) -> Self {
         let (lower, upper) = (vec![OPEN.0; columns], vec![OPEN.1; columns]);
-        let mut region = Self { lower, upper, intercept: OPEN, equality: None };
-        let mut consistent = true;
-        for constraint in constraints {
-            constraint.restrictions(columns, has_intercept, |label, restriction| {
-                consistent &= match (restriction, &region.equality) {
-                    (Restriction::Bounds(unknown, lower, upper), _) => {
-                        region.narrow(unknown, lower, upper)
-                    }
-                    (Restriction::Equality(second), Some(first)) => first
-                        .agrees_with(&second)
-                        .ok_or_else(|| unsupported(label, "a second equality"))?,
-                    (Restriction::Equality(first), None) => {
-                        region.equality = Some(first);
-                        true
-                    }
-                    (Restriction::Impossible, _) => false,
-                };
-                Ok(())
-            })?;
-        }
-        if consistent && region.reaches_total() {
-            return Ok(region);
-        }
-        Err(conflict::explain(constraints, columns, has_intercept))
+        Self { lower, upper, intercept: OPEN, equality: None }
     }
 
     /// Whether nothing is constrained, the intercept included.
@@ -63,21 +38,11 @@ impl Region {
 
     /// The largest breach of a constraint, relative to its terms.
     pub fn violation(&self, coef: &[f64], intercept: f64) -> f64 {
-        let breach = |(&value, (lower, upper)): (&f64, (f64, f64))| {
-            let nearest = clamp(value, lower, upper);
-            if nearest == value {
-                0.0
-            } else {
-                Sum::default().plus(value).excess_over(nearest).abs()
-            }
-        };
+        let breach = |(&value, (lower, upper))| Sum::default().plus(value).breach(lower, upper);
         let of_sum = |equality: &Equality| equality.sum(coef).excess_over(equality.total).abs();
         (coef.iter().zip(self.bounds()).chain([(&intercept, self.intercept)]).map(breach))
             .chain(self.equality.as_ref().map(of_sum))
-            .fold(
-                0.0,
-                |worst, breach| if breach > worst || breach.is_nan() { breach } else { worst },
-            )
+            .fold(0.0, worse)
     }
 
     /// Spreads a rounding error in the equality over the coefficients that are strictly inside
@@ -109,18 +74,23 @@ impl Region {
         self.lower.iter().copied().zip(self.upper.iter().copied())
     }
 
+    /// The bounds of a column or, one past the last, of the intercept.
+    pub fn bounds_of(&self, unknown: usize) -> (f64, f64) {
+        self.lower.get(unknown).map_or(self.intercept, |&lower| (lower, self.upper[unknown]))
+    }
+
     /// Returns whether the unknown has any value left.
     #[inline]
-    fn narrow(&mut self, unknown: Unknown, at_least: f64, at_most: f64) -> bool {
-        let (lower, upper) = match unknown {
-            Unknown::Intercept => (&mut self.intercept.0, &mut self.intercept.1),
-            Unknown::Coefficient(column) => (&mut self.lower[column], &mut self.upper[column]),
+    pub(super) fn narrow(&mut self, unknown: usize, at_least: f64, at_most: f64) -> bool {
+        let (lower, upper) = match self.lower.get_mut(unknown) {
+            Some(lower) => (lower, &mut self.upper[unknown]),
+            None => (&mut self.intercept.0, &mut self.intercept.1),
         };
         (*lower, *upper) = (lower.max(at_least), upper.min(at_most));
         !is_empty(*lower, *upper)
     }
 
-    fn reaches_total(&self) -> bool {
+    pub fn reaches_total(&self) -> bool {
         let Some(Equality { factors, total }) = &self.equality else { return true };
         ![1.0, -1.0].into_iter().any(|sign| {
             let terms = factors.iter().zip(self.bounds());
@@ -135,13 +105,21 @@ impl Equality {
         Sum::of(self.factors.iter().zip(coef).map(|(factor, value)| factor * value))
     }
 
-    /// Whether two parallel equalities are the same. `None` if they are not parallel.
-    pub(super) fn agrees_with(&self, other: &Self) -> Option<bool> {
-        let pairs = || self.factors.iter().zip(&other.factors);
-        let ratio = pairs().find(|pair| *pair.0 != 0.0).map_or(1.0, |(ours, theirs)| theirs / ours);
-        let matches =
-            |(ours, theirs): (&f64, &f64)| (ratio * ours - theirs).abs() <= FEASIBLE * theirs.abs();
-        (ratio != 0.0 && pairs().all(matches)).then(|| matches((&self.total, &other.total)))
+    /// The row, if it is a hard equality that leaves the intercept out.
+    pub fn of(row: &Linear, columns: usize) -> Option<Self> {
+        if row.lower != row.upper || row.price.is_some() {
+            return None;
+        }
+        let mut factors = vec![0.0; columns];
+        for &(unknown, factor) in &row.terms {
+            *factors.get_mut(unknown)? = factor;
+        }
+        Some(Self { factors, total: row.lower })
+    }
+
+    pub fn to_row(&self) -> Linear {
+        let terms = self.factors.iter().copied().enumerate().filter(|term| term.1 != 0.0);
+        Linear { terms: terms.collect(), lower: self.total, upper: self.total, price: None }
     }
 }
 
@@ -151,8 +129,8 @@ pub(super) fn least_term(factor: f64, (lower, upper): (f64, f64)) -> f64 {
 }
 
 /// As [`f64::clamp`], but without a check that could panic.
-#[inline]
-pub(super) fn clamp(value: f64, lower: f64, upper: f64) -> f64 {
+#[inline(always)]
+pub fn clamp(value: f64, lower: f64, upper: f64) -> f64 {
     let raised = if value <= lower { lower } else { value };
     if raised >= upper { upper } else { raised }
 }

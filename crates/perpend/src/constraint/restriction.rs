@@ -1,9 +1,12 @@
-//! Checks constraints, and breaks them into labelled bounds and equalities.
+//! Checks constraints, and breaks them into labelled bounds, linear rows and curved sets.
 
 use std::fmt;
 
-use super::{Constraint, Equality, Kind, Limits, Row, Unknown};
-use crate::{Error, Result};
+use super::{Constraint, Kind, Limits, Price, Sum, Unknown};
+use crate::error::{Rule, check_length};
+use crate::{Error, Result, Set};
+
+const OPEN: f64 = f64::INFINITY;
 
 /// What the user calls a restriction.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -22,44 +25,217 @@ impl fmt::Display for Label<'_> {
     }
 }
 
+/// Unknowns are numbered by column, and the intercept comes last.
 pub(super) enum Restriction {
-    /// The lower and the upper bound of one unknown.
-    Bounds(Unknown, f64, f64),
-    Equality(Equality),
+    /// `lower <= unknown <= upper`, which the user wrote times `factor`.
+    Bounds {
+        unknown: usize,
+        lower: f64,
+        upper: f64,
+        factor: f64,
+    },
+    Row(Linear),
+    Curved(Member),
     /// A row that no point meets.
     Impossible,
 }
 
-impl Constraint {
-    /// Hands `take` each restriction that this constraint puts on a model of this form.
-    pub(super) fn restrictions<'a>(
-        &'a self,
-        columns: usize,
-        has_intercept: bool,
-        mut take: impl FnMut(Label<'a>, Restriction) -> Result<()>,
-    ) -> Result<()> {
-        let bounds =
-            |column, lower, upper| Restriction::Bounds(Unknown::Coefficient(column), lower, upper);
-        match &self.0 {
-            Kind::Lower(limits) => limits.for_each("lower", columns, |column, limit| {
-                take(Label::Entry("lower", column), bounds(column, limit, f64::INFINITY))
+/// `lower <= Σ factor · unknown <= upper`.
+#[derive(Clone, Debug)]
+pub struct Linear {
+    /// In the order of the unknowns.
+    pub terms: Vec<(usize, f64)>,
+    pub lower: f64,
+    pub upper: f64,
+    pub price: Option<Price>,
+}
+
+/// Some coefficients, and a set that linear rows cannot describe.
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub label: String,
+    pub set: Set,
+    pub columns: Vec<usize>,
+}
+
+impl Linear {
+    pub(crate) fn sum(&self, value: impl Fn(usize) -> f64) -> Sum {
+        Sum::of(self.terms.iter().map(|&(unknown, factor)| factor * value(unknown)))
+    }
+
+    /// How far the sum is outside its limits.
+    pub fn slack(&self, value: impl Fn(usize) -> f64) -> f64 {
+        self.slack_at(self.sum(value).value)
+    }
+
+    /// What a soft row adds to the objective.
+    pub fn cost(&self, value: impl Fn(usize) -> f64) -> f64 {
+        if self.price.is_some() { self.cost_at(self.sum(value).value) } else { 0.0 }
+    }
+
+    pub fn cost_at(&self, sum: f64) -> f64 {
+        match self.price {
+            None => 0.0,
+            Some(Price::Linear(price)) => price * self.slack_at(sum),
+            Some(Price::Squared(price)) => 0.5 * price * self.slack_at(sum).powi(2),
+        }
+    }
+
+    fn slack_at(&self, sum: f64) -> f64 {
+        (sum - self.upper).max(self.lower - sum).max(0.0)
+    }
+}
+
+/// Hands `take` each restriction that the constraints put on a model of this form.
+pub(super) fn for_each<'a>(
+    constraints: &'a [Constraint],
+    columns: usize,
+    has_intercept: bool,
+    mut take: impl FnMut(Label<'a>, Restriction),
+) -> Result<()> {
+    constraints.iter().try_for_each(|Constraint { kind, price }| {
+        if let Some(Price::Linear(price) | Price::Squared(price)) = price {
+            Rule::Positive.check("the price of a soft constraint", *price)?;
+        }
+        Splitter { columns, has_intercept, price: *price, take: &mut take }.split(kind)
+    })
+}
+
+struct Splitter<F> {
+    columns: usize,
+    has_intercept: bool,
+    price: Option<Price>,
+    take: F,
+}
+
+impl<'a, F: FnMut(Label<'a>, Restriction)> Splitter<F> {
+    fn split(&mut self, kind: &'a Kind) -> Result<()> {
+        let columns = self.columns;
+        match kind {
+            Kind::Lower(limits) => limits.for_each("lower", columns, |j, limit| {
+                self.bound(Label::Entry("lower", j), j, limit, OPEN);
             }),
-            Kind::Upper(limits) => limits.for_each("upper", columns, |column, limit| {
-                take(Label::Entry("upper", column), bounds(column, f64::NEG_INFINITY, limit))
+            Kind::Upper(limits) => limits.for_each("upper", columns, |j, limit| {
+                self.bound(Label::Entry("upper", j), j, -OPEN, limit);
             }),
-            Kind::Sum(total) if !total.is_finite() => {
-                Err(Error::setting("sum_to", total, "finite"))
-            }
-            Kind::Sum(total) if columns == 0 && *total == 0.0 => Ok(()),
             Kind::Sum(total) => {
-                let sum = Equality { factors: vec![1.0; columns], total: *total };
-                take(Label::Text("sum_to"), Restriction::Equality(sum))
+                Rule::Finite.check("sum_to", *total)?;
+                self.row("sum_to", (0..columns).map(|j| (j, 1.0)), *total, *total)
             }
-            Kind::Linear(row) => {
-                row.check(columns, has_intercept)?;
-                row.restriction(columns)?.map_or(Ok(()), |it| take(Label::Text(&row.label), it))
+            Kind::Linear { label, terms, lower, upper } => {
+                let number = |&(unknown, factor)| Ok((self.number(label, unknown)?, factor));
+                let terms: Vec<_> = terms.iter().map(number).collect::<Result<_>>()?;
+                self.row(label, terms.into_iter(), *lower, *upper)
+            }
+            Kind::Within { label, set, columns: None } => {
+                self.within(label, set, Vec::from_iter(0..columns))
+            }
+            Kind::Within { label, set, columns: Some(chosen) } => {
+                let mut is_chosen = vec![false; columns];
+                for &j in chosen {
+                    let j = self.number(label, Unknown::Coefficient(j))?;
+                    if std::mem::replace(&mut is_chosen[j], true) {
+                        return Err(Error::Shape(format!("`{label}` names column {j} twice")));
+                    }
+                }
+                self.within(label, set, chosen.clone())
             }
         }
+    }
+
+    fn number(&self, label: &str, unknown: Unknown) -> Result<usize> {
+        let columns = self.columns;
+        let problem = match unknown {
+            Unknown::Intercept if self.has_intercept => return Ok(columns),
+            Unknown::Coefficient(j) if j < columns => return Ok(j),
+            Unknown::Intercept => "the intercept, but the model has none".into(),
+            Unknown::Coefficient(j) => format!("column {j}, but there are {columns} columns"),
+        };
+        Err(Error::Shape(format!("`{label}` constrains {problem}")))
+    }
+
+    fn within(&mut self, label: &'a str, set: &Set, columns: Vec<usize>) -> Result<()> {
+        set.check()?;
+        set.check_size(columns.len())?;
+        let (text, size) = (Label::Text(label), columns.len());
+        let terms = |factors: &[f64]| Vec::from_iter(columns.iter().copied().zip(factors.to_vec()));
+        match set {
+            Set::Box { lower, upper } => {
+                lower.for_each("lower", size, |k, at| self.bound(text, columns[k], at, OPEN))?;
+                upper.for_each("upper", size, |k, at| self.bound(text, columns[k], -OPEN, at))
+            }
+            Set::Simplex { total, cap } => {
+                columns.iter().for_each(|&j| self.bound(text, j, 0.0, *cap));
+                self.row(label, columns.iter().map(|&j| (j, 1.0)), *total, *total)
+            }
+            Set::Affine { rows, totals } => {
+                rows.iter().zip(totals).try_for_each(|(row, &total)| {
+                    self.row(label, terms(row).into_iter(), total, total)
+                })
+            }
+            Set::HalfSpace { normal, limit } => {
+                self.row(label, terms(normal).into_iter(), -OPEN, *limit)
+            }
+            Set::Monotone { increasing } => columns.windows(2).try_for_each(|pair| {
+                let sign = if *increasing { 1.0 } else { -1.0 };
+                self.row(label, [(pair[0], sign), (pair[1], -sign)].into_iter(), -OPEN, 0.0)
+            }),
+            _ if self.price.is_some() => Err(Error::unsupported(format!(
+                "`{label}` has a price, but only linear constraints can be soft"
+            ))),
+            Set::L1Ball { radius: 0.0 } | Set::L2Ball { radius: 0.0 } => {
+                columns.iter().for_each(|&j| self.bound(text, j, 0.0, 0.0));
+                Ok(())
+            }
+            Set::L1Ball { .. } | Set::L2Ball { .. } | Set::Psd | Set::Custom(_) => {
+                let member = Member { label: label.into(), set: set.clone(), columns };
+                (self.take)(text, Restriction::Curved(member));
+                Ok(())
+            }
+        }
+    }
+
+    #[inline]
+    fn bound(&mut self, label: Label<'a>, unknown: usize, lower: f64, upper: f64) {
+        let restriction = match self.price {
+            None => Restriction::Bounds { unknown, lower, upper, factor: 1.0 },
+            Some(_) if is_empty(lower, upper) => Restriction::Impossible,
+            price => Restriction::Row(Linear { terms: vec![(unknown, 1.0)], lower, upper, price }),
+        };
+        if (lower, upper) != (-OPEN, OPEN) {
+            (self.take)(label, restriction);
+        }
+    }
+
+    fn row(
+        &mut self,
+        label: &'a str,
+        terms: impl Iterator<Item = (usize, f64)>,
+        lower: f64,
+        upper: f64,
+    ) -> Result<()> {
+        if lower.is_nan() || upper.is_nan() {
+            return Err(not_a_number(format!("a limit of `{label}`")));
+        }
+        let mut terms: Vec<_> = terms.filter(|term| term.1 != 0.0).collect();
+        terms.sort_unstable_by_key(|term| term.0);
+        for term in &terms {
+            Rule::Finite.check(format_args!("a factor of `{label}`"), term.1)?;
+        }
+        let restriction = match (&terms[..], self.price) {
+            _ if is_empty(lower, upper) => Restriction::Impossible,
+            _ if lower.is_infinite() && upper.is_infinite() => return Ok(()),
+            ([], _) if lower <= 0.0 && upper >= 0.0 => return Ok(()),
+            ([], _) => Restriction::Impossible,
+            (&[(unknown, factor)], None) => {
+                // Adding zero turns -0 into 0, since a bound may become a printed coefficient.
+                let (a, b) = (lower / factor + 0.0, upper / factor + 0.0);
+                Restriction::Bounds { unknown, lower: a.min(b), upper: a.max(b), factor }
+            }
+            (_, price) => Restriction::Row(Linear { terms, lower, upper, price }),
+        };
+        (self.take)(Label::Text(label), restriction);
+        Ok(())
     }
 }
 
@@ -68,83 +244,26 @@ impl Limits {
         &self,
         name: &'static str,
         columns: usize,
-        mut take: impl FnMut(usize, f64) -> Result<()>,
+        mut take: impl FnMut(usize, f64),
     ) -> Result<()> {
         match self {
-            Self::All(limit) if limit.is_nan() => Err(not_a_number(name)),
-            Self::All(limit) => (0..columns).try_for_each(|column| take(column, *limit)),
-            Self::Each(limits) if limits.len() != columns => Err(Error::Shape(format!(
-                "{name} has {} values, but X has {columns} columns",
-                limits.len()
-            ))),
-            Self::Each(limits) => limits.iter().enumerate().try_for_each(|(column, &limit)| {
-                if limit.is_nan() {
+            Self::All(limit) if limit.is_nan() => return Err(not_a_number(name)),
+            Self::All(limit) => (0..columns).for_each(|column| take(column, *limit)),
+            Self::Each(limits) => {
+                check_length(name, limits.len(), columns)?;
+                if let Some(column) = limits.iter().position(|limit| limit.is_nan()) {
                     return Err(not_a_number(Label::Entry(name, column)));
                 }
-                take(column, limit)
-            }),
+                limits.iter().enumerate().for_each(|(column, &limit)| take(column, limit));
+            }
         }
-    }
-}
-
-impl Row {
-    fn check(&self, columns: usize, has_intercept: bool) -> Result<()> {
-        let label = &self.label;
-        if self.lower.is_nan() || self.upper.is_nan() {
-            return Err(not_a_number(format!("a limit of `{label}`")));
-        }
-        self.terms.iter().try_for_each(|&(unknown, factor)| match unknown {
-            _ if !factor.is_finite() => {
-                Err(Error::setting(format!("a factor of `{label}`"), factor, "finite"))
-            }
-            Unknown::Intercept if !has_intercept => Err(Error::Shape(format!(
-                "`{label}` constrains the intercept, but the model has none"
-            ))),
-            Unknown::Coefficient(column) if column >= columns => Err(Error::Shape(format!(
-                "`{label}` constrains column {column}, but X has {columns} columns"
-            ))),
-            _ => Ok(()),
-        })
-    }
-
-    /// `None` for a row that every point meets.
-    fn restriction(&self, columns: usize) -> Result<Option<Restriction>> {
-        let Self { lower, upper, .. } = *self;
-        Ok(match self.terms[..] {
-            _ if is_empty(lower, upper) => Some(Restriction::Impossible),
-            _ if lower.is_infinite() && upper.is_infinite() => None,
-            [] => (lower > 0.0 || upper < 0.0).then_some(Restriction::Impossible),
-            [(unknown, factor)] => {
-                // Adding zero turns -0 into 0, since a bound may become a printed coefficient.
-                let (first, second) = (lower / factor + 0.0, upper / factor + 0.0);
-                Some(Restriction::Bounds(unknown, first.min(second), first.max(second)))
-            }
-            _ if lower < upper => {
-                return Err(unsupported(&self.label, "an inequality of several terms"));
-            }
-            _ => {
-                let mut factors = vec![0.0; columns];
-                for &(unknown, factor) in &self.terms {
-                    let Unknown::Coefficient(column) = unknown else {
-                        return Err(unsupported(&self.label, "a sum that includes the intercept"));
-                    };
-                    factors[column] = factor;
-                }
-                Some(Restriction::Equality(Equality { factors, total: lower }))
-            }
-        })
+        Ok(())
     }
 }
 
 /// Whether no finite number lies between two limits.
 pub(super) fn is_empty(lower: f64, upper: f64) -> bool {
-    lower > upper || lower == f64::INFINITY || upper == f64::NEG_INFINITY
-}
-
-pub(super) fn unsupported(label: impl fmt::Display, what: &str) -> Error {
-    Error::Unsupported(format!(
-        "`{label}` is {what}; only bounds and one equality of coefficients are supported"
-    ))
+    lower > upper || lower == OPEN || upper == -OPEN
 }
 
 fn not_a_number(name: impl ToString) -> Error {

@@ -1,8 +1,8 @@
 use fastrand::Rng;
 
 use super::Unknown::{Coefficient, Intercept};
-use super::{Constraint, Region, Unknown};
-use crate::{Dense, Error, Matrix, Problem};
+use super::{Constraint, Feasible, Region, Unknown};
+use crate::{Dense, Error, Matrix, Problem, Result, Threads};
 
 const INF: f64 = f64::INFINITY;
 
@@ -15,8 +15,12 @@ fn row(label: &str, factors: &[f64], lower: f64, upper: f64) -> Constraint {
     Constraint::linear(label, terms.collect(), lower, upper)
 }
 
+fn region_of(constraints: &[Constraint], columns: usize, has_intercept: bool) -> Result<Region> {
+    Feasible::new(constraints, columns, has_intercept, Threads::default()).map(|it| it.region)
+}
+
 fn conflict(constraints: &[Constraint], columns: usize) -> Vec<String> {
-    match Region::new(constraints, columns, true) {
+    match region_of(constraints, columns, true) {
         Ok(_) => Vec::new(),
         Err(Error::Infeasible { conflict, .. }) => conflict,
         Err(error) => panic!("{error}"),
@@ -32,14 +36,14 @@ fn rows_of_one_term_narrow_the_bounds() {
         Constraint::linear("scaled", repeated, -6.0, 0.0),
         bound("intercept", Intercept, 0.0, INF),
     ];
-    let region = Region::new(&constraints, 2, true).unwrap();
+    let region = region_of(&constraints, 2, true).unwrap();
     assert_eq!(region.bounds().collect::<Vec<_>>(), [(-1.0, 2.0), (0.0, 3.0)]);
     assert!(region.lower[1].is_sign_positive() && region.intercept == (0.0, INF));
     assert_eq!(region.violation(&[2.0, 0.0], 5.0), 0.0);
     assert_eq!(region.violation(&[4.0, 0.0], 5.0), 0.5);
     assert!(region.violation(&[f64::NAN, 0.0], 5.0).is_nan());
     assert!(!region.is_whole_space());
-    assert!(Region::new(&[Constraint::lower(-INF)], 2, false).unwrap().is_whole_space());
+    assert!(region_of(&[Constraint::lower(-INF)], 2, false).unwrap().is_whole_space());
 }
 
 #[test]
@@ -47,16 +51,14 @@ fn bad_constraints_are_refused_by_name() {
     let cases = [
         (Constraint::lower(vec![0.0, f64::NAN]), "lower[1] is NaN"),
         (Constraint::upper(f64::NAN), "upper is NaN"),
-        (Constraint::upper(vec![1.0; 3]), "upper has 3 values, but X has 2 columns"),
+        (Constraint::upper(vec![1.0; 3]), "upper has 3 values, but there are 2 coefficients"),
         (Constraint::sum_to(INF), "sum_to is inf"),
         (bound("c", Intercept, 0.0, 1.0), "`c` constrains the intercept"),
         (bound("c", Coefficient(2), 0.0, 1.0), "`c` constrains column 2"),
         (row("c", &[INF, 1.0], 0.0, 0.0), "a factor of `c` is inf"),
-        (row("c", &[1.0, -1.0], 0.0, INF), "`c` is an inequality"),
-        (row("c", &[1.0, -1.0], 0.0, 0.0), "`c` is a second equality"),
     ];
     for (constraint, start) in cases {
-        let error = Region::new(&[Constraint::sum_to(1.0), constraint], 2, false).unwrap_err();
+        let error = region_of(&[Constraint::sum_to(1.0), constraint], 2, false).unwrap_err();
         assert!(error.to_string().starts_with(start), "{error}");
     }
 }
@@ -82,9 +84,9 @@ fn rounding_and_repeats_are_no_conflict() {
         conflict(&[Constraint::sum_to(0.1), row("c", &[-3.0, -3.0], -0.3, -0.3)], 2).is_empty()
     );
     let error =
-        Region::new(&[Constraint::upper(0.1), Constraint::sum_to(1.0)], 3, false).unwrap_err();
+        region_of(&[Constraint::upper(0.1), Constraint::sum_to(1.0)], 3, false).unwrap_err();
     assert!(
-        error.to_string().ends_with("(the sum must be 1.0, but the bounds make it at most 0.3)")
+        error.to_string().contains("(the sum must be 1.0, but the bounds make it at most 0.3)")
     );
 }
 
@@ -98,6 +100,7 @@ fn no_label_can_leave_a_conflict() {
             let (label, unknown) = (rng.char('a'..='f').to_string(), Coefficient(rng.usize(..3)));
             let constraint = match rng.u8(..9) {
                 0 => row(&label, &factors, total, total),
+                8 => row(&label, &[1.0, -1.0, f64::from(rng.i32(-1..=1))], -INF, 1.0),
                 1..5 => bound(&label, unknown, f64::from(rng.i32(-4..=1)), INF),
                 _ => bound(&label, unknown, -INF, f64::from(rng.i32(0..=4))),
             };
@@ -118,93 +121,9 @@ fn no_label_can_leave_a_conflict() {
     }
 }
 
-/// Plain bisection on the multiplier.
-fn naive_projection(region: &Region, point: &[f64]) -> Vec<f64> {
-    let equality = region.equality.as_ref().unwrap();
-    let moved = |multiplier: f64| -> Vec<f64> {
-        let entries = point.iter().zip(&equality.factors).zip(region.bounds());
-        entries.map(|((v, a), (lower, upper))| (v - multiplier * a).clamp(lower, upper)).collect()
-    };
-    let (mut low, mut high) = (-1e9f64, 1e9);
-    for _ in 0..200 {
-        let middle = low.midpoint(high);
-        *(if equality.sum(&moved(middle)).value > equality.total { &mut low } else { &mut high }) =
-            middle;
-    }
-    moved(low)
-}
-
-/// A region around a random point, with factors of any sign that span ± `decades`.
-fn random_region(rng: &mut Rng, columns: usize, decades: f64) -> Region {
-    let centre: Vec<f64> = (0..columns).map(|_| rng.f64() - 0.5).collect();
-    let mut side = |sign: f64| -> Vec<f64> {
-        centre
-            .iter()
-            .map(|value| value + sign * rng.choice([0.0, 0.3, 1.0, INF]).unwrap())
-            .collect()
-    };
-    let (lower, upper) = (Constraint::lower(side(-1.0)), Constraint::upper(side(1.0)));
-    let factor = |j| {
-        let sign = if j < 2 { 1.0 } else { f64::from(rng.i32(-1..=1)) };
-        sign * 10f64.powf(decades * (2.0 * rng.f64() - 1.0))
-    };
-    let factors: Vec<f64> = (0..columns).map(factor).collect();
-    let total = factors.iter().zip(&centre).map(|(a, value)| a * value).sum();
-    Region::new(&[lower, upper, row("sum", &factors, total, total)], columns, false).unwrap()
-}
-
-#[test]
-fn projection_matches_bisection() {
-    let rng = &mut Rng::with_seed(2);
-    for columns in (2..40).cycle().take(3000) {
-        let region = random_region(rng, columns, 1.5);
-        let mut point: Vec<f64> = (0..columns).map(|_| 8.0 * rng.f64() - 4.0).collect();
-        let expected = naive_projection(&region, &point);
-        region.project(&mut point);
-        assert!(
-            point.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-10),
-            "{point:?} {expected:?}"
-        );
-        assert!(region.violation(&point, 0.0) < 1e-14);
-    }
-}
-
-#[test]
-fn projection_is_feasible_at_any_magnitude() {
-    let rng = &mut Rng::with_seed(3);
-    for columns in (2..12).cycle().take(5000) {
-        let decades = rng.choice([0.0, 8.0, 50.0]).unwrap();
-        let region = random_region(rng, columns, decades);
-        let size = 10f64.powi(rng.i32(-100..100));
-        let mut point: Vec<f64> = (0..columns).map(|_| size * (rng.f64() - 0.5)).collect();
-        let start = point.clone();
-        region.project(&mut point);
-        assert!(region.violation(&point, 0.0) <= 1e-12, "{region:?} {start:?} {point:?}");
-    }
-}
-
-#[test]
-fn projection_meets_bounds_exactly_and_always_ends() {
-    let project = |constraints: &[Constraint], mut point: Vec<f64>| {
-        Region::new(constraints, point.len(), false).unwrap().project(&mut point);
-        point
-    };
-    let simplex = [Constraint::lower(0.0), Constraint::sum_to(1.0)];
-    assert_eq!(project(&simplex, vec![1e30, 3.0, 1e30]), [0.5, 0.0, 0.5]);
-    assert_eq!(
-        project(&[Constraint::upper(0.1), Constraint::sum_to(1.0)], vec![0.3; 10]),
-        [0.1; 10]
-    );
-    assert_eq!(
-        project(&[Constraint::lower(0.0), Constraint::sum_to(0.0)], vec![0.3, 0.7]),
-        [0.0; 2]
-    );
-    project(&simplex, vec![f64::NAN, INF, 1.0]);
-}
-
 #[test]
 fn settling_leaves_coefficients_on_their_bounds() {
-    let region = Region::new(&[Constraint::lower(0.1), Constraint::sum_to(1.0)], 3, false).unwrap();
+    let region = region_of(&[Constraint::lower(0.1), Constraint::sum_to(1.0)], 3, false).unwrap();
     let mut coef = [0.1, 0.3, 0.6 + 1e-11];
     region.settle(&mut coef);
     assert!(coef[0] == 0.1 && coef[1] < 0.3 && region.violation(&coef, 0.0) < 1e-15);
@@ -217,6 +136,10 @@ fn active_constraints_name_their_unknowns() {
     let constraints =
         [Constraint::lower(0.0), row("cap", &[0.0, 3.0], -INF, 1.0), Constraint::upper(9.0)];
     let fit = Problem::new(&data).subject_to(&constraints).solve().unwrap();
-    let active = constraints.map(|constraint| constraint.active(&fit, 0));
-    assert_eq!(active, [vec![Coefficient(0)], vec![Coefficient(1)], vec![]]);
+    let active =
+        Vec::from_iter(fit.bindings(&constraints).into_iter().map(|it| (it.label, it.unknowns)));
+    assert_eq!(
+        active,
+        [("lower[0]".into(), vec![Coefficient(0)]), ("cap".into(), vec![Coefficient(1)])]
+    );
 }

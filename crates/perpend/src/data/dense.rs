@@ -80,6 +80,46 @@ impl<'a> Dense<'a> {
         (0..self.x.rows()).filter(|&row| self.weight(row) > 0.0)
     }
 
+    /// Runs `work` on a copy of the `chosen` rows, made in `space`.
+    pub(crate) fn with_copy<R>(
+        &self,
+        chosen: &[usize],
+        space: &mut Vec<f64>,
+        threads: Threads<'_>,
+        work: impl FnOnce(&Dense<'_>) -> Result<R>,
+    ) -> Result<R> {
+        self.gather(chosen, space, threads);
+        let (all, columns) =
+            (Matrix::row_major(space, chosen.len(), self.width())?, self.x.columns());
+        let copy = Dense::new(all.subcolumns(0..columns), all.subcolumns(columns..self.width()))?;
+        let weights =
+            self.weights.map(|weights| Vec::from_iter(chosen.iter().map(|&row| weights[row])));
+        // The copy counts its rows from its own first.
+        work(&weights.as_ref().map_or(Ok(copy), |weights| copy.weighted(weights))?)
+            .or_else(|error| self.check_finite().and(Err(error)))
+    }
+
+    /// Copies these rows of `[X y]`, one after another.
+    fn gather(&self, rows: &[usize], copy: &mut Vec<f64>, threads: Threads<'_>) {
+        let (columns, width) = (self.x.columns(), self.width());
+        copy.resize(rows.len() * width, 0.0);
+        let share = rows.len().div_ceil(threads.ranges(rows.len(), 8 * width).len()).max(1);
+        threads.map(rows.chunks(share).zip(copy.chunks_mut(share * width)), |(rows, copy)| {
+            let in_place = self.x.transpose().as_columns();
+            // A few rows at a time use each cache line of a column more than once.
+            for (rows, copy) in rows.chunks(16).zip(copy.chunks_mut(16 * width)) {
+                for (&row, copy) in rows.iter().zip(copy.chunks_mut(width)) {
+                    in_place.inspect(|x| copy[..columns].copy_from_slice(x.col(row).as_slice()));
+                }
+                for j in if in_place.is_some() { columns } else { 0 }..width {
+                    rows.iter()
+                        .enumerate()
+                        .for_each(|(k, &row)| copy[k * width + j] = self.get(row, j));
+                }
+            }
+        });
+    }
+
     pub(crate) fn check_finite(&self) -> Result<()> {
         self.x.check_finite("X")?;
         self.y.check_finite("y")

@@ -15,6 +15,9 @@ use crate::{Error, Result, Threads};
 pub struct Digest {
     shape: Shape,
     contents: Contents,
+    keeps_rows: bool,
+    /// The sum of the weights, while the rows are kept.
+    weight: f64,
 }
 
 #[derive(Clone, Debug)]
@@ -31,7 +34,17 @@ impl Digest {
     /// A digest of no rows.
     pub fn new(columns: usize, targets: usize) -> Self {
         let contents = Contents::Rows { values: Vec::new(), weights: Vec::new() };
-        Self { shape: Shape { rows: 0, columns, targets }, contents }
+        Self {
+            shape: Shape { rows: 0, columns, targets },
+            contents,
+            keeps_rows: false,
+            weight: 0.0,
+        }
+    }
+
+    /// A digest that grows with its rows, for the methods that read them in batches.
+    pub fn keeping_rows(columns: usize, targets: usize) -> Self {
+        Self { keeps_rows: true, ..Self::new(columns, targets) }
     }
 
     /// The number of columns of X.
@@ -54,15 +67,31 @@ impl Digest {
             return rows.check_finite();
         }
         match &mut self.contents {
-            Contents::Rows { values, weights } if weights.len() + added.rows <= added.columns => {
+            Contents::Rows { values, weights }
+                if self.keeps_rows || weights.len() + added.rows <= added.columns =>
+            {
                 rows.check_finite()?;
-                check_total_weight(weights.iter().sum::<f64>() + rows.tally.weight.0)?;
+                check_total_weight(self.weight + rows.tally.weight.0)?;
+                self.weight += rows.tally.weight.0;
                 append(rows, values, weights);
                 self.shape.rows += added.rows;
                 Ok(())
             }
             _ => self.absorb(Cow::Owned(Summary::of(rows, threads)?), added.rows, threads),
         }
+    }
+
+    /// Takes in only the rows with these numbers.
+    pub fn update_some(
+        &mut self,
+        rows: &Dense<'_>,
+        chosen: &[usize],
+        threads: Threads<'_>,
+    ) -> Result<()> {
+        if let Some(row) = chosen.iter().find(|&&row| row >= rows.x.rows()) {
+            return Err(Error::Shape(format!("there is no row {row}")));
+        }
+        rows.with_copy(chosen, &mut Vec::new(), threads, |copy| self.update(copy, threads))
     }
 
     /// Takes in the rows behind another digest of the same columns.
@@ -96,7 +125,7 @@ impl Digest {
                 Contents::Rows { values: values.collect(), weights: weights.clone() }
             }
         };
-        Ok(Self { shape: Shape { columns: columns.len(), ..self.shape }, contents })
+        Ok(Self { shape: Shape { columns: columns.len(), ..self.shape }, contents, ..*self })
     }
 
     fn absorb(&mut self, new: Cow<'_, Summary>, rows: usize, threads: Threads<'_>) -> Result<()> {

@@ -146,6 +146,7 @@ impl WithSimd for AddBand<'_> {
 
 /// The products of the first two columns with the last two.
 #[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "one index runs along four columns")]
 fn tile<S: Simd>(
     simd: S,
     high: &Block<f64>,

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use faer::reborrow::ReborrowMut;
 use faer::{MatMut, MatRef};
 
 use crate::{Error, Result};
@@ -97,8 +98,26 @@ impl<'a> Matrix<'a> {
     }
 
     /// Copies every entry to a matrix of the same shape. Fastest if that is column-major.
-    pub(crate) fn copy_to(self, target: MatMut<'_, f64>) {
-        super::pack::pack(self, target, |_| (0.0, 1.0), &vec![1.0; self.rows()]);
+    pub(crate) fn copy_to(self, mut target: MatMut<'_, f64>) {
+        static ONES: [f64; 2048] = [1.0; 2048];
+        for (rows, _) in super::block::blocks(0..self.rows(), ONES.len()) {
+            let (part, ones) =
+                (target.rb_mut().subrows_mut(rows.start, rows.len()), &ONES[..rows.len()]);
+            super::pack::pack(self.subrows(rows), part, |_| (0.0, 1.0), ones);
+        }
+    }
+
+    /// The same view, if it holds doubles and each of its columns is contiguous.
+    pub(super) fn as_columns(self) -> Option<MatRef<'a, f64, usize, usize, faer::ContiguousFwd>> {
+        match self.0 {
+            View::F64(view) => view.try_as_col_major(),
+            View::F32(_) => None,
+        }
+    }
+
+    /// Whether the entries of a column lie nearer each other than those of a row.
+    pub(super) fn is_by_column(self) -> bool {
+        with_view!(self, |view| view.row_stride().unsigned_abs() < view.col_stride().unsigned_abs())
     }
 
     /// Refuses the first NaN or infinity in reading order, calling this matrix `array`.

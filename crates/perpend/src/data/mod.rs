@@ -12,8 +12,12 @@ mod lanes;
 mod matrix;
 mod pack;
 mod prefetch;
+mod remembered;
 mod residuals;
 mod rounded;
+mod rows;
+mod spreads;
+mod strips;
 mod summary;
 mod survey;
 #[cfg(test)]
@@ -24,6 +28,9 @@ pub use dense::Dense;
 pub use digest::Digest;
 pub use matrix::{Element, Matrix};
 use qd::Quad;
+pub(crate) use remembered::Remembered;
+pub use rows::{Combination, Rows};
+pub use spreads::Spreads;
 
 use crate::{Error, Result, Threads};
 
@@ -41,8 +48,21 @@ pub trait Data: Sync {
     /// What a fit leaves of one target, worked out in extended precision.
     fn residuals(&self, point: Point<'_>, threads: Threads<'_>) -> Result<Residuals>;
 
+    /// The mean and deviation of each column of `[X y]`.
+    fn spreads(&self, threads: Threads<'_>) -> Result<Spreads> {
+        match self.in_memory() {
+            Some(rows) => Spreads::of_rows(&rows, threads),
+            None => Ok(Spreads::of_moments(&self.moments(Precision::Double, threads)?)),
+        }
+    }
+
     /// The rows themselves, if they are in memory.
     fn in_memory(&self) -> Option<Dense<'_>>;
+
+    /// A reader of the rows of a single target, if they can be read again and again.
+    fn reader(&self) -> Option<Box<dyn Rows + '_>> {
+        Some(Box::new(rows::DenseRows::new(self.in_memory()?)))
+    }
 }
 
 /// The sizes of a problem.

@@ -62,9 +62,10 @@ impl<T: Real> Cholesky<T> {
 
     /// v ← L⁻¹ v
     pub fn forward(&self, v: &mut [T]) {
-        for i in 0..self.size {
+        let first = v.iter().position(|&value| value != T::ZERO).unwrap_or(self.size);
+        for i in first..self.size {
             let (row, reciprocal) = self.row(i);
-            v[i] = (v[i] - T::dot(row, v)) * reciprocal;
+            v[i] = (v[i] - T::dot(&row[first..], &v[first..])) * reciprocal;
         }
     }
 

@@ -93,6 +93,16 @@ impl<T: Real> Factor<T> {
         self.cholesky.backward(v);
     }
 
+    /// v ← L⁻¹ v, where A = L L'.
+    pub fn forward(&self, v: &mut [T]) {
+        self.cholesky.forward(v);
+    }
+
+    /// v ← L'⁻¹ v
+    pub fn backward(&self, v: &mut [T]) {
+        self.cholesky.backward(v);
+    }
+
     /// As [`solve`](Self::solve), with one entry for each index. Those of non-members become zero.
     pub fn solve_scattered(&self, v: &mut [T]) {
         let mut gathered: Vec<T> = self.members.iter().map(|&j| v[j]).collect();

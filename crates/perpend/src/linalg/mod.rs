@@ -1,11 +1,13 @@
 //! The small linear algebra that faer lacks: factors that grow and shrink, in either precision.
 
+mod basis;
 mod cholesky;
 mod extended;
 mod factor;
 mod null_space;
 mod real;
 
+pub use basis::Basis;
 pub use extended::Extended;
 pub use factor::{Factor, Symmetric};
 pub use null_space::NullSpace;

@@ -22,6 +22,8 @@ pub trait Real:
 {
     const ZERO: Self;
     const IS_EXTENDED: bool;
+    /// The relative error of one operation.
+    const EPSILON: f64 = if Self::IS_EXTENDED { 1e-31 } else { f64::EPSILON };
 
     fn from_quad(value: Quad) -> Self;
     fn to_quad(self) -> Quad;
@@ -36,6 +38,10 @@ pub trait Real:
 
     fn to_f64(self) -> f64 {
         self.to_quad().0
+    }
+
+    fn size(self) -> f64 {
+        self.to_f64().abs()
     }
 
     fn times(self, factor: f64) -> Self {

@@ -42,18 +42,18 @@ impl Design {
     pub fn new(task: &Task<'_>, rows: &Dense<'_>) -> Option<Self> {
         let (row_count, columns) = (rows.x.rows(), rows.x.columns());
         let bounded =
-            task.region.bounds().any(|(lower, upper)| lower.is_finite() || upper.is_finite());
-        let constrained = bounded || task.region.equality.is_some();
+            task.region().bounds().any(|(lower, upper)| lower.is_finite() || upper.is_finite());
+        let constrained = bounded || task.region().equality.is_some();
         if constrained && columns > MOST_CONSTRAINED_COLUMNS {
             return None;
         }
 
         let weighting = Weighting::new(rows.weights, row_count);
         let mut x = Variables::new(columns, row_count);
-        let mut penalty = vec![task.l2 * weighting.total; columns];
-        if task.standardize && task.l2 > 0.0 {
+        let mut penalty = vec![task.penalty.l2 * weighting.total; columns];
+        if task.penalty.standardize && task.penalty.l2 > 0.0 {
             x.load(rows.x, &weighting, true);
-            penalty = x.squares.iter().map(|squares| task.l2 * squares).collect();
+            penalty = x.squares.iter().map(|squares| task.penalty.l2 * squares).collect();
         }
         x = Variables::new(columns, row_count);
         x.load(rows.x, &weighting, task.intercept);
@@ -76,7 +76,7 @@ impl Design {
         })?;
         let flatness = inverse_factor.squared_norm_l2();
         let rounding = f64::EPSILON * (1.0 + 0.25 * (row_count as f64).sqrt());
-        let region = if constrained { Some(scaled(&task.region, &scale)?) } else { None };
+        let region = if constrained { Some(scaled(task.region(), &scale)?) } else { None };
         (flatness * rounding <= LARGEST_STEP_ERROR).then_some(Self {
             weighting,
             transposed,

@@ -28,9 +28,14 @@ const FEWEST_TARGETS: usize = 8;
 /// The copy of the design may take 256 MiB.
 const LARGEST_DESIGN: usize = 1 << 25;
 
-/// Whether a problem of this shape is worth trying here.
-pub(crate) fn suits(shape: Shape) -> bool {
-    shape.targets >= FEWEST_TARGETS
+/// Whether a problem is worth trying here.
+pub(crate) fn suits(task: &Task<'_>) -> bool {
+    let Task { shape, penalty, feasible, start, .. } = *task;
+    feasible.is_region()
+        && !penalty.has_lasso()
+        && penalty.weights.is_none()
+        && start.is_none()
+        && shape.targets >= FEWEST_TARGETS
         && (1..=shape.rows).contains(&shape.columns)
         && shape.rows.saturating_mul(shape.columns) <= LARGEST_DESIGN
 }
@@ -91,8 +96,8 @@ impl Share<'_> {
             block.solve(task, rows.y.subcolumns(targets.clone()))?;
             for (target, (coef, outcome)) in targets.zip(&mut answers) {
                 let answer = block.answer(target - first, coef);
-                let violation = task.region.violation(coef, answer.outcome.intercept);
-                let (lowest, highest) = task.region.intercept;
+                let violation = task.region().violation(coef, answer.outcome.intercept);
+                let (lowest, highest) = task.region().intercept;
                 let feasible =
                     violation <= FEASIBLE && (lowest..=highest).contains(&answer.outcome.intercept);
                 if feasible && answer.optimality <= task.tol {

@@ -1,9 +1,9 @@
 use faer::Mat;
 use fastrand::Rng;
 
-use crate::constraint::Region;
+use crate::constraint::Feasible;
 use crate::problem::Task;
-use crate::{Constraint, Data, Dense, Fit, Matrix, Method, Outcome, Problem, Threads, Unknown};
+use crate::{Constraint, Dense, Fit, Matrix, Problem, Settings, Threads, Unknown};
 
 const ROWS: usize = 60;
 const COLUMNS: usize = 8;
@@ -65,30 +65,13 @@ struct Model {
 impl Model {
     /// The fit of the tuned path alone, and the targets that it leaves.
     fn tuned(self, data: &Dense<'_>, constraints: &[Constraint]) -> (Fit, Vec<usize>) {
-        let Self { intercept, l2, standardize } = self;
-        let (shape, threads) = (data.shape(), Threads::default());
-        let region = &Region::new(constraints, shape.columns, intercept).unwrap();
-        let (method, tol, max_iter, start) = (Method::ActiveSet, 1e-10, None, None);
-        let task = Task {
-            data,
-            shape,
-            intercept,
-            l2,
-            standardize,
-            region,
-            method,
-            tol,
-            max_iter,
-            start,
-            threads,
+        let problem = Problem::new(data).intercept(self.intercept).l2(self.l2);
+        let problem = problem.standardize(self.standardize).subject_to(constraints);
+        let solve = |task: &Task<'_>| {
+            let mut fit = Fit::blank(task);
+            super::solve(task, data, &mut fit).map(|left| (fit, left))
         };
-        let mut fit = Fit {
-            coef: vec![0.0; shape.columns * shape.targets],
-            outcomes: vec![Outcome::default(); shape.targets],
-            ..self.general(data, constraints, 0)
-        };
-        let left = super::solve(&task, data, &mut fit).unwrap();
-        (fit, left)
+        problem.with_task(&Settings::default(), solve).unwrap()
     }
 
     fn general(self, data: &Dense<'_>, constraints: &[Constraint], target: usize) -> Fit {
@@ -102,7 +85,9 @@ impl Model {
             let (fit, left) = self.tuned(data, &constraints);
             // An exact fit on a degenerate face may be left to the general solver, but seldom.
             assert!(left.len() <= TARGETS / 100, "{left:?} {constraints:?}");
-            let region = Region::new(&constraints, COLUMNS, self.intercept).unwrap();
+            let region = Feasible::new(&constraints, COLUMNS, self.intercept, Threads::default())
+                .unwrap()
+                .region;
             for target in (0..TARGETS).step_by(3).filter(|target| !left.contains(target)) {
                 let single = self.general(data, &constraints, target);
                 let close = |ours: f64, theirs: f64, relative: f64, absolute: f64| {

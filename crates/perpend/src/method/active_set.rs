@@ -1,4 +1,4 @@
-//! The exact finish: a primal active-set method for bounds and one equality.
+//! The exact finish: a primal active-set method for bounds, a lasso and one equality.
 //!
 //! A step frees a batch of the coefficients that pull hardest, then moves to the minimum of a face.
 //! Each step lowers the objective and ends on a face's minimum, so no face comes twice and the
@@ -26,6 +26,28 @@ pub struct ActiveSet<'r, 'a, T> {
     is_free: Vec<bool>,
     step: Vec<T>,
     origin: Vec<T>,
+    /// Under a lasso, the side of zero to which each free coefficient keeps during a step.
+    sides: Vec<f64>,
+    /// A coefficient that pulls, but whose column the free ones already span.
+    usurper: Option<usize>,
+}
+
+/// The bounds, narrowed to each coefficient's side of zero. The objective is smooth within them.
+struct Cell<'r, 'a, T> {
+    model: &'r Quadratic<'a, T>,
+    sides: &'r [f64],
+}
+
+impl<T: Real> Cell<'_, '_, T> {
+    #[inline]
+    fn clamp(&self, j: usize, wanted: T) -> T {
+        let bounded = self.model.clamp(j, wanted);
+        match self.sides.get(j) {
+            Some(1.0) if bounded < self.model.zero(j) => self.model.zero(j),
+            Some(-1.0) if bounded > self.model.zero(j) => self.model.zero(j),
+            _ => bounded,
+        }
+    }
 }
 
 impl<'r, 'a, T: Real> ActiveSet<'r, 'a, T> {
@@ -47,6 +69,8 @@ impl<'r, 'a, T: Real> ActiveSet<'r, 'a, T> {
             is_free: vec![false; size],
             step: Vec::with_capacity(size),
             origin: Vec::with_capacity(size),
+            sides: vec![0.0; model.lasso.len()],
+            usurper: None,
             face,
             at,
         }
@@ -68,21 +92,72 @@ impl<'r, 'a, T: Real> ActiveSet<'r, 'a, T> {
             self.entering.splice(.., traders);
         }
         // The strongest come first: they are the likeliest to stay, and late rows leave cheaply.
-        self.entering.sort_unstable_by(|&a, &b| {
-            gradient[b].to_f64().abs().total_cmp(&gradient[a].to_f64().abs())
-        });
+        self.entering.sort_unstable_by(|&a, &b| pull(b).total_cmp(&pull(a)));
         let before = self.face.free().len();
         self.face.release(&self.entering, self.batch)?;
-        Ok(self.face.free().len() > before)
+        let has_grown = self.face.free().len() > before;
+        self.usurper =
+            self.entering.first().copied().filter(|_| !has_grown && !model.lasso.is_empty());
+        Ok(has_grown || self.usurper.is_some())
+    }
+
+    /// A coefficient at zero leaves it downhill.
+    fn choose_sides(&mut self) {
+        let Position { offset, gradient, .. } = &*self.at;
+        let has_lasso = |_: &&usize| !self.model.lasso.is_empty();
+        for &j in self.face.free().iter().chain(&self.usurper).take_while(has_lasso) {
+            self.sides[j] = match self.model.sign(j, offset) {
+                _ if self.model.lasso[j] == 0.0 => 0.0,
+                0.0 => -gradient[j].to_f64().signum(),
+                sign => sign,
+            };
+        }
+    }
+
+    /// Gives the free coefficients at zero the lasso's slope on their side.
+    fn add_friction(&mut self) {
+        let Position { offset, gradient, .. } = &mut *self.at;
+        for &j in self.face.free().iter().filter(|&&j| j < self.sides.len()) {
+            gradient[j] = gradient[j] + T::from(self.sides[j] * self.model.friction(j, offset));
+        }
+    }
+
+    /// Trading free coefficients for the usurper changes no prediction, and lowers the lasso. The
+    /// trade goes on until one of them stops, and gives up its place.
+    fn trade(&mut self, usurper: usize) -> Result<()> {
+        self.face.combination(usurper, &mut self.step);
+        let (cell, offset) = (Cell { model: self.model, sides: &self.sides }, &mut self.at.offset);
+        let way = T::from(-self.at.gradient[usurper].to_f64().signum());
+        let free = self.face.free().iter().zip(&self.step).map(|(&j, &share)| (j, -way * share));
+        let moves: Vec<(usize, T)> = free.chain([(usurper, way)]).collect();
+        let wall =
+            |j: usize, change: T| cell.clamp(j, T::from(f64::INFINITY.copysign(change.to_f64())));
+        let stops = moves
+            .iter()
+            .filter(|(j, change)| *change != T::ZERO && wall(*j, *change).size().is_finite());
+        let stops = stops.map(|&(j, change)| ((wall(j, change) - offset[j]) / change, j, change));
+        if let Some((length, stopped, change)) = stops.reduce(|a, b| if b.0 < a.0 { b } else { a })
+        {
+            moves
+                .iter()
+                .for_each(|&(j, change)| offset[j] = cell.clamp(j, offset[j] + length * change));
+            offset[stopped] = wall(stopped, change);
+        }
+        self.hold_bounded()?;
+        if self.model.is_loose(usurper, &self.at.offset) {
+            self.face.release(&[usurper], 1)?;
+        }
+        self.at.evaluate(self.model);
+        Ok(())
     }
 
     fn newton(&mut self) {
         self.face.newton(&self.at.gradient, self.model.shortfall(&self.at.offset), &mut self.step);
     }
 
-    /// Holds the free coefficients that are on a bound.
+    /// Holds the free coefficients that are on a bound or a kink.
     fn hold_bounded(&mut self) -> Result<()> {
-        self.face.hold(|j| self.model.room(j, &self.at.offset) != (true, true))
+        self.face.hold(|j| !self.model.is_loose(j, &self.at.offset))
     }
 
     /// Takes whole Newton steps, and holds every coefficient that crosses a bound, until none does.
@@ -93,9 +168,10 @@ impl<'r, 'a, T: Real> ActiveSet<'r, 'a, T> {
         loop {
             self.newton();
             clipped.clear();
+            let cell = Cell { model, sides: &self.sides };
             for (&j, &change) in self.face.free().iter().zip(&self.step) {
                 let wanted = self.at.offset[j] + change;
-                self.at.offset[j] = model.clamp(j, wanted);
+                self.at.offset[j] = cell.clamp(j, wanted);
                 if self.at.offset[j] != wanted {
                     clipped.resize(self.at.offset.len(), T::ZERO);
                     clipped[j] = self.at.offset[j] - wanted;
@@ -126,9 +202,10 @@ impl<'r, 'a, T: Real> ActiveSet<'r, 'a, T> {
         let model = self.model;
         loop {
             self.newton();
+            let cell = Cell { model, sides: &self.sides };
             let Position { offset, gradient, .. } = &mut *self.at;
             let share_within_bounds = |j: usize, from: T, change: T| {
-                let reached = model.clamp(j, from + change);
+                let reached = cell.clamp(j, from + change);
                 if reached == from + change { T::from(1.0) } else { (reached - from) / change }
             };
             let moves = || self.face.free().iter().copied().zip(self.step.iter().copied());
@@ -138,8 +215,7 @@ impl<'r, 'a, T: Real> ActiveSet<'r, 'a, T> {
             self.is_free.fill(true);
             for (j, change) in moves() {
                 let blocks = share_within_bounds(j, offset[j], change) <= share;
-                offset[j] =
-                    model.clamp(j, offset[j] + if blocks { change } else { change * share });
+                offset[j] = cell.clamp(j, offset[j] + if blocks { change } else { change * share });
                 gradient[j] = gradient[j] * (T::from(1.0) - share);
                 self.is_free[j] = !blocks;
             }
@@ -174,19 +250,26 @@ impl<T: Real> Iterate for ActiveSet<'_, '_, T> {
         self.origin.clone_from(&self.at.offset);
         let (before, noise) = (self.at.value, T::from(model.value_noise(&self.origin)));
 
-        let landed = self.leap()?;
-        self.at.evaluate(model);
-        let moved = self.at.value < before - noise || self.face.free().len() == face.len();
-        if landed && moved && self.at.value <= before + noise {
-            self.batch = (2 * self.batch).min(self.origin.len());
+        self.choose_sides();
+        self.settled = self.usurper.is_none();
+        if let Some(usurper) = self.usurper.take() {
+            self.trade(usurper)?;
         } else {
-            self.batch = self.batch.div_ceil(4).max(2);
-            self.return_to_origin(face.clone())?;
-            self.walk()?;
+            self.add_friction();
+            let landed = self.leap()?;
             self.at.evaluate(model);
+            let moved = self.at.value < before - noise || self.face.free().len() == face.len();
+            if landed && moved && self.at.value <= before + noise {
+                self.batch = (2 * self.batch).min(self.origin.len());
+            } else {
+                self.batch = self.batch.div_ceil(4).max(2);
+                self.return_to_origin(face.clone())?;
+                self.add_friction();
+                self.walk()?;
+                self.at.evaluate(model);
+            }
         }
 
-        self.settled = true;
         if self.at.value < self.lowest {
             (self.lowest, self.idle_steps) = (self.at.value, 0);
         } else {

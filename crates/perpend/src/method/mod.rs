@@ -1,16 +1,18 @@
 //! The methods. Each is a state and a step, run by [`Run`](crate::driver::Run).
 
-mod accelerated;
 mod active_set;
 mod direct;
 mod dual;
+mod general;
+mod guess;
 mod start;
 
-pub use accelerated::Accelerated;
 pub use active_set::ActiveSet;
 pub use direct::{Decomposition, Direct};
 pub use dual::{Dual, RowDecomposition};
-pub use start::{nearest_zero, vertex};
+pub use general::General;
+pub use guess::guess;
+pub use start::vertex;
 
 use crate::driver::State;
 use crate::linalg::Real;
@@ -36,7 +38,7 @@ impl<T: Real> Position<T> {
     }
 
     fn state(&self, model: &Quadratic<'_, T>, rate: f64) -> State {
-        let (unit, user) = (model.unit(), &model.task.region);
+        let (unit, user) = (model.unit(), model.task.region());
         // Every iterate meets the other constraints.
         let limits_intercept = user.intercept.0.is_finite() || user.intercept.1.is_finite();
         let breach = || user.violation(&model.coef(&self.offset), model.intercept(&self.offset));
@@ -45,6 +47,7 @@ impl<T: Real> Position<T> {
             gradient_norm: model.unopposed(&self.offset, &self.gradient) * unit,
             violation: if limits_intercept { breach() } else { 0.0 },
             rate,
+            validation_loss: f64::NAN,
         }
     }
 }

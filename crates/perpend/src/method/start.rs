@@ -1,14 +1,7 @@
-//! Feasible starts.
+//! A feasible start with few coefficients off zero or their bounds.
 
 use crate::linalg::Real;
 use crate::model::Quadratic;
-
-/// The projection of zero, on scaled columns.
-pub fn nearest_zero<T: Real>(model: &Quadratic<'_, T>) -> Vec<T> {
-    let mut point = vec![0.0; model.design.size()];
-    model.region.project(&mut point);
-    point.into_iter().map(T::from).collect()
-}
 
 /// The point of the box nearest zero. What it lacks of the equality is made up by as few
 /// coefficients as can, those that the objective favours first.

@@ -18,22 +18,34 @@ pub struct Axis {
     pub energy: f64,
     /// The penalty on the scaled coefficient is ridge · z² / 2.
     pub ridge: f64,
+    /// The column's deviation in the user's units.
+    pub deviation: f64,
 }
 
 impl Axis {
     /// From the mean and variance of `x / unit`.
-    pub fn new(task: &Task<'_>, centred: bool, unit: f64, mean: Quad, variance: f64) -> Self {
+    pub fn new(
+        task: &Task<'_>,
+        j: usize,
+        centred: bool,
+        unit: f64,
+        mean: Quad,
+        variance: f64,
+    ) -> Self {
         let mean_square = variance + mean.0 * mean.0;
         let energy = if centred { variance } else { mean_square };
         let energy = if energy > f64::EPSILON.powi(2) * mean_square { energy } else { 0.0 };
-        let ridge_root = match task.l2 {
-            0.0 => 0.0,
-            l2 if task.standardize => (l2 * variance).sqrt(),
-            l2 => l2.sqrt() / unit,
-        };
+        let deviation = variance.sqrt() * unit;
+        let ridge_root = task.penalty.ridge_root(j, deviation) / unit;
         let size = energy.sqrt().max(ridge_root);
-        let unscaled =
-            Self { shrink: 1.0, mean, magnitude: mean_square.sqrt(), energy, ridge: 0.0 };
+        let unscaled = Self {
+            shrink: 1.0,
+            mean,
+            magnitude: mean_square.sqrt(),
+            energy,
+            ridge: 0.0,
+            deviation,
+        };
         let shrink = if size > 0.0 { reciprocal_power_of_two(size) } else { 1.0 };
         Self { ridge: (ridge_root * shrink).powi(2), ..unscaled.scaled(shrink) }
     }
@@ -60,6 +72,7 @@ impl Axis {
             magnitude: self.magnitude * by,
             energy: self.energy * by * by,
             ridge: self.ridge * by * by,
+            ..self
         }
     }
 }

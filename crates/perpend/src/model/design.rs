@@ -51,7 +51,7 @@ impl<T: Real> Design<T> {
             T::from_quad(Quad(moments.covariance[a * m + b], low))
         };
         let axis = |j| {
-            Axis::new(task, centred, moments.unit[j], moments.mean[j], covariance(j, j).to_f64())
+            Axis::new(task, j, centred, moments.unit[j], moments.mean[j], covariance(j, j).to_f64())
         };
         let axes: Vec<Axis> = (0..p).map(axis).collect();
 
@@ -95,7 +95,7 @@ impl<T: Real> Design<T> {
         let mut axes = Vec::with_capacity(p);
         for (j, summary) in summaries[..p].iter().enumerate() {
             let axis =
-                Axis::new(task, centred, summary.unit, summary.mean, summary.variance.to_f64());
+                Axis::new(task, j, centred, summary.unit, summary.mean, summary.variance.to_f64());
             columns.rescale(
                 j,
                 axis.gain(),
@@ -125,7 +125,7 @@ impl<T: Real> Design<T> {
     const ARITHMETIC_NOISE: f64 = if T::IS_EXTENDED { 1e-29 } else { 4e-16 };
 
     fn with_equality(mut self, task: &Task<'_>) -> Self {
-        let Some(equality) = &task.region.equality else { return self };
+        let Some(equality) = &task.region().equality else { return self };
         let entry = |axis: &Axis, j: usize| equality.factors[j] * (axis.shrink / self.unit[j]);
         let felt = self.axes.iter().enumerate().filter(|(_, axis)| !axis.is_idle());
         let largest = felt.fold(0.0, |largest, (j, axis)| entry(axis, j).abs().max(largest));

@@ -1,7 +1,7 @@
 //! The coefficients that are free to move, and Newton's step among them.
 
 use super::{Columns, Design, Kernel};
-use crate::linalg::{Factor, Real};
+use crate::linalg::{Factor, Real, Symmetric};
 use crate::{Result, Threads};
 
 pub struct Face<'a, T> {
@@ -102,6 +102,13 @@ impl<'a, T: Real> Face<'a, T> {
         let force = (shortfall - along(step)) / along(&response);
         T::add_scaled(step, force, &response);
         self.scratch = response;
+    }
+
+    /// The combination of the free columns that is nearest column j.
+    pub fn combination(&self, j: usize, shares: &mut Vec<T>) {
+        shares.resize(self.free().len(), T::ZERO);
+        self.design.entries(j, self.free(), shares);
+        self.solve(shares);
     }
 
     /// An estimate of ‖H⁻¹‖ on the face: how much a step magnifies errors in the gradient.

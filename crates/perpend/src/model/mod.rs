@@ -5,8 +5,11 @@ mod columns;
 mod design;
 mod face;
 mod kernel;
+mod lasso;
 mod multipliers;
 mod quadratic;
+mod screen;
+mod subspace;
 
 pub use axis::Axis;
 pub use columns::Columns;
@@ -14,3 +17,4 @@ pub use design::{Design, RANK_THRESHOLD};
 pub use face::Face;
 pub use kernel::Kernel;
 pub use quadratic::Quadratic;
+pub use subspace::Subspace;

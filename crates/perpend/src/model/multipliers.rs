@@ -10,6 +10,7 @@ pub struct Balance {
     support: f64,
     /// With no free coefficient in the equality, the two that would gain most by trading.
     pub traders: Option<[usize; 2]>,
+    pub multiplier: f64,
 }
 
 impl<T: Real> Quadratic<'_, T> {
@@ -28,7 +29,7 @@ impl<T: Real> Quadratic<'_, T> {
             self.vertex_multiplier(gradient, offset)
         };
         T::add_scaled(gradient, multiplier, normal);
-        Balance { support: square.to_f64().sqrt(), traders }
+        Balance { support: square.to_f64().sqrt(), traders, multiplier: multiplier.to_f64() }
     }
 
     /// Each coefficient that could add to the total puts a floor under ν, and each that could take
@@ -38,11 +39,12 @@ impl<T: Real> Quadratic<'_, T> {
         for (j, &a) in self.design.normal.iter().enumerate().filter(|&(_, &a)| a != T::ZERO) {
             let (limit, (rises, falls)) = (-gradient[j] / a, self.room(j, offset));
             let (adds, takes) = if a > T::ZERO { (rises, falls) } else { (falls, rises) };
-            if adds && floor.is_none_or(|(highest, _)| limit > highest) {
-                floor = Some((limit, j));
+            let play = T::from(self.friction(j, offset) / a.size());
+            if adds && floor.is_none_or(|(highest, _)| limit - play > highest) {
+                floor = Some((limit - play, j));
             }
-            if takes && ceiling.is_none_or(|(lowest, _)| limit < lowest) {
-                ceiling = Some((limit, j));
+            if takes && ceiling.is_none_or(|(lowest, _)| limit + play < lowest) {
+                ceiling = Some((limit + play, j));
             }
         }
         let beyond = |limit: T| T::from(1.0 + limit.to_f64().abs());
@@ -57,6 +59,7 @@ impl<T: Real> Quadratic<'_, T> {
     }
 
     /// Whether coefficient j can rise, and whether it can fall.
+    #[inline]
     pub fn room(&self, j: usize, offset: &[T]) -> (bool, bool) {
         (offset[j] < T::from(self.region.upper[j]), offset[j] > T::from(self.region.lower[j]))
     }
@@ -75,14 +78,16 @@ impl<T: Real> Quadratic<'_, T> {
 
     /// How fast the objective falls as coefficient j moves the best way that it can.
     /// Negative where it presses against its bound.
+    #[inline]
     pub fn pull(&self, j: usize, offset: &[T], balanced: &[T]) -> f64 {
         let slope = balanced[j].to_f64();
-        match self.room(j, offset) {
+        let gain = match self.room(j, offset) {
             (true, true) => slope.abs(),
             (true, false) => -slope,
             (false, true) => slope,
             (false, false) => f64::NEG_INFINITY,
-        }
+        };
+        gain - self.friction(j, offset)
     }
 
     /// How much the error of ν magnifies gradient noise in the multiplier of coefficient j.
@@ -92,6 +97,25 @@ impl<T: Real> Quadratic<'_, T> {
         } else {
             1.0
         }
+    }
+
+    /// The forces of the bounds, the intercept's and the equality's, in the user's units.
+    pub fn multipliers(&self, offset: &[T], free: &[usize], gradient: &mut Vec<T>) -> Vec<f64> {
+        let (unit, size) = (self.unit(), offset.len());
+        self.evaluate(offset, gradient);
+        let balance = self.balance(gradient, offset, free);
+        let mut forces = Vec::with_capacity(size + 2);
+        forces.extend((0..size).map(|j| match self.room(j, offset) {
+            (true, true) => 0.0,
+            _ => {
+                let (slope, friction) = (gradient[j].to_f64(), self.friction(j, offset));
+                (slope.clamp(-friction, friction) - slope) * unit * (unit / self.to_user(j))
+            }
+        }));
+        forces.push(self.mean_residual(offset) * unit);
+        let equality = balance.multiplier * self.design.normal_scale * unit;
+        forces.extend((!self.design.normal.is_empty()).then_some(equality));
+        forces
     }
 
     /// The length of the part of a balanced gradient that the bounds do not hold back.

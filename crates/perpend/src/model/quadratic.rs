@@ -1,10 +1,13 @@
-//! One target's objective around an anchor: f(anchor + d) = value + g'd + d'Hd / 2.
+//! One target's objective around an anchor: f(anchor + d) = value + g'd + d'Hd / 2, plus any lasso.
 //!
 //! H is only as exact as the moments it came from. Moving the anchor to the current point, with
 //! value and g recomputed from the rows, leaves that error to act on the short offset d alone.
 
+use std::cell::RefCell;
+
 use qd::Quad;
 
+use super::screen::Screen;
 use super::{Columns, Design};
 use crate::constraint::{Equality, Region};
 use crate::data::Point;
@@ -32,6 +35,9 @@ pub struct Quadratic<'a, T> {
     inexact: f64,
     /// The offset must have this product with the design's normal.
     total: T,
+    /// The penalty on each scaled coefficient's size. Empty without one.
+    pub lasso: Vec<f64>,
+    pub(super) screen: Option<RefCell<Screen<T>>>,
 }
 
 impl<'a, T: Real> Quadratic<'a, T> {
@@ -48,7 +54,7 @@ impl<'a, T: Real> Quadratic<'a, T> {
         let mut model = Self {
             task,
             design,
-            region: task.region.clone(),
+            region: task.region().clone(),
             target,
             anchor: Vec::new(),
             intercept: Extended::from_quad(intercept),
@@ -56,8 +62,13 @@ impl<'a, T: Real> Quadratic<'a, T> {
             gradient,
             inexact: mean_square.to_f64().sqrt(),
             total: T::ZERO,
+            lasso: Vec::new(),
+            screen: None,
         };
         model.place_region();
+        if task.penalty.has_lasso() {
+            model.set_l1(task.penalty.l1);
+        }
         model
     }
 
@@ -67,6 +78,9 @@ impl<'a, T: Real> Quadratic<'a, T> {
         let (coef, intercept) = (self.coef(offset), self.intercept(offset));
         let point = Point { target: self.target, coef: &coef, intercept, unit: &design.unit };
         let residuals = self.task.data.residuals(point, self.task.threads)?;
+        if let Some((screen, columns)) = self.screen.as_mut().zip(design.wide()) {
+            screen.get_mut().move_anchor(columns, offset);
+        }
         self.anchor = coef.iter().enumerate().map(|(j, b)| b / self.to_user(j)).collect();
 
         let level =
@@ -92,11 +106,11 @@ impl<'a, T: Real> Quadratic<'a, T> {
     pub fn value_from_rows(&self, offset: &[T]) -> Result<f64> {
         let mut moved = self.clone();
         moved.move_anchor(&mut offset.to_vec())?;
-        Ok(moved.value.to_f64())
+        Ok(moved.value.to_f64() + self.lasso_cost(offset).to_f64())
     }
 
     fn place_region(&mut self) {
-        let user = self.task.region;
+        let user = self.task.region();
         for j in 0..self.design.size() {
             let (per_user, anchor) = (1.0 / self.to_user(j), self.anchored(j));
             self.region.lower[j] = user.lower[j] * per_user - anchor;
@@ -118,11 +132,12 @@ impl<'a, T: Real> Quadratic<'a, T> {
         self.design.unit[self.design.size() + self.target]
     }
 
-    fn to_user(&self, j: usize) -> f64 {
+    /// Coefficient j in the user's units, over the scaled one.
+    pub fn to_user(&self, j: usize) -> f64 {
         self.design.axes[j].shrink * (self.unit() / self.design.unit[j])
     }
 
-    fn anchored(&self, j: usize) -> f64 {
+    pub fn anchored(&self, j: usize) -> f64 {
         self.anchor.get(j).copied().unwrap_or(0.0)
     }
 
@@ -141,7 +156,7 @@ impl<'a, T: Real> Quadratic<'a, T> {
 
     /// The coefficients in the user's units. One that is on a bound equals it.
     pub fn coef(&self, offset: &[T]) -> Vec<f64> {
-        let user = self.task.region;
+        let user = self.task.region();
         let unscale = |(j, z): (usize, f64)| match offset[j].to_f64() {
             d if d <= self.region.lower[j] => user.lower[j],
             d if d >= self.region.upper[j] => user.upper[j],
@@ -154,20 +169,57 @@ impl<'a, T: Real> Quadratic<'a, T> {
 
     /// The intercept in the user's units: the best one, if it is free.
     pub fn intercept(&self, offset: &[T]) -> f64 {
-        let mut intercept = self.intercept;
-        if self.design.centred {
-            for (axis, d) in self.design.axes.iter().zip(offset) {
-                intercept =
-                    intercept - Extended::from_quad(axis.mean) * Extended::from_quad(d.to_quad());
-            }
-        }
-        intercept.to_f64() * self.unit()
+        self.scaled_intercept(offset).to_f64() * self.unit()
     }
 
-    /// Writes the gradient at `offset`, and returns the objective there.
+    /// By how much an intercept, over the unit of y, is above the best one.
+    pub fn excess_level(&self, offset: &[T], intercept: T) -> T {
+        T::from_quad(intercept.to_quad().sub_accurate(self.scaled_intercept(offset).to_quad()))
+    }
+
+    fn scaled_intercept(&self, offset: &[T]) -> Extended {
+        let terms = self.design.axes.iter().zip(offset);
+        terms.filter(|it| self.design.centred && *it.1 != T::ZERO).fold(
+            self.intercept,
+            |rest, (axis, d)| {
+                rest - Extended::from_quad(axis.mean) * Extended::from_quad(d.to_quad())
+            },
+        )
+    }
+
+    /// The mean of the residual over the unit of y. It is zero if the intercept is free.
+    pub fn mean_residual(&self, offset: &[T]) -> f64 {
+        if self.design.centred || !self.task.intercept {
+            return 0.0;
+        }
+        let level = self.design.targets[self.target].mean.0 - self.intercept.to_f64();
+        self.position(offset)
+            .zip(&self.design.axes)
+            .fold(level, |rest, (z, axis)| rest - z * axis.mean.0)
+    }
+
+    /// Writes the gradient at `offset`, and returns the objective there. A coefficient of zero gets
+    /// no slope from the lasso.
     pub fn evaluate(&self, offset: &[T], gradient: &mut Vec<T>) -> T {
+        let smooth = self.evaluate_smooth(offset, gradient);
+        if self.lasso.is_empty() {
+            return smooth;
+        }
+        for (j, (slope, lasso)) in gradient.iter_mut().zip(&self.lasso).enumerate() {
+            *slope = *slope + T::from(lasso * self.sign(j, offset));
+        }
+        smooth + self.lasso_cost(offset)
+    }
+
+    /// As [`evaluate`](Self::evaluate), without the lasso.
+    pub fn evaluate_smooth(&self, offset: &[T], gradient: &mut Vec<T>) -> T {
         gradient.clone_from(&self.gradient);
-        self.design.add_product(gradient, offset, 0..offset.len());
+        match self.screen.as_ref().zip(self.design.wide()) {
+            Some((screen, columns)) => {
+                screen.borrow_mut().add_product(self, columns, gradient, offset)
+            }
+            None => self.design.add_product(gradient, offset, 0..offset.len()),
+        }
         self.value + (T::dot(&self.gradient, offset) + T::dot(gradient, offset)).times(0.5)
     }
 
@@ -209,11 +261,12 @@ impl<'a, T: Real> Quadratic<'a, T> {
         0.5 * (y.variance.to_f64() + if self.task.intercept { 0.0 } else { y.mean.0 * y.mean.0 })
     }
 
-    /// The figures at `offset`, where the objective is `value`, in the user's units.
-    pub fn outcome(&self, offset: &[T], value: f64) -> Outcome {
+    /// The figures at `offset` in the user's units, where the objective is `value`, of which soft
+    /// constraints make up `soft`.
+    pub fn outcome(&self, offset: &[T], value: f64, soft: f64) -> Outcome {
         let penalties =
             self.position(offset).zip(&self.design.axes).map(|(z, axis)| axis.ridge * z * z);
-        let penalty = 0.5 * penalties.sum::<f64>();
+        let penalty = 0.5 * penalties.sum::<f64>() + self.lasso_cost(offset).to_f64() + soft;
         let (loss, unit, baseline) = ((value - penalty).max(0.0), self.unit(), self.baseline());
         Outcome {
             intercept: self.intercept(offset),

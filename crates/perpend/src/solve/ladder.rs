@@ -1,15 +1,24 @@
 //! Tries the cheapest precision that may do, and climbs for the targets that it cannot certify.
 
-use super::refine::{self, Job, Structure};
+use super::job::Job;
+use super::refine;
 use crate::data::{Moments, Precision};
 use crate::linalg::{Extended, Real};
 use crate::method::{Decomposition, RowDecomposition};
 use crate::model::Design;
 use crate::problem::Task;
-use crate::{Data, Dense, Inference, Method, Result};
+use crate::{Data, Dense, Inference, Result};
 
 /// With so few columns, a hard wide problem is solved as a tall one. That copes with any ridge.
 const FEW_COLUMNS: usize = 200;
+
+/// What factorising the whole design reveals.
+#[derive(Default)]
+pub struct Structure {
+    pub rank: Option<usize>,
+    pub dependent: Vec<usize>,
+    pub inference: Option<Inference>,
+}
 
 pub struct Ladder<'a> {
     task: &'a Task<'a>,
@@ -27,7 +36,7 @@ impl<'a> Ladder<'a> {
         let mut structure = None;
         for precision in [Precision::Single, Precision::Double, Precision::Extended] {
             let found = match precision {
-                Precision::Single if !self.single_pays() => continue,
+                Precision::Single if !self.single_pays(jobs.len()) => continue,
                 Precision::Extended => self.attempt::<Extended>(jobs, centred, precision)?,
                 _ => self.attempt::<f64>(jobs, centred, precision)?,
             };
@@ -41,10 +50,11 @@ impl<'a> Ladder<'a> {
 
     /// Single precision halves the cost of the moments and adds a read of the rows. Standard
     /// errors and standardised penalties need the moments themselves to be exact.
-    fn single_pays(&self) -> bool {
-        let Task { shape, method, l2, standardize, .. } = *self.task;
-        let needs_moments = if l2 > 0.0 { standardize } else { method == Method::Direct };
-        let gain = shape.columns >= 80 * shape.targets && shape.rows >= 2 * shape.columns;
+    fn single_pays(&self, jobs: usize) -> bool {
+        let Task { shape, penalty, .. } = *self.task;
+        let needs_moments =
+            if penalty.is_none() { self.task.is_direct() } else { penalty.standardize };
+        let gain = shape.columns >= 80 * jobs && shape.rows >= 2 * shape.columns;
         gain && !needs_moments && self.task.data.in_memory().is_some()
     }
 
@@ -76,9 +86,16 @@ impl<'a> Ladder<'a> {
         precision: Precision,
     ) -> Result<Option<Structure>> {
         let design = &self.design::<T>(centred, precision)?;
-        let Task { shape, method, l2, threads, .. } = *self.task;
-        if method != Method::Direct {
-            self.share_out(jobs, |task, job| refine::active_set(task, design, job))?;
+        let (Task { shape, penalty, threads, .. }, is_plain) =
+            (*self.task, self.task.penalty.is_none());
+        if !self.task.is_direct() {
+            if shape.targets == 1 && penalty.has_lasso() {
+                let mut open = Vec::from_iter(jobs.iter_mut().filter(|job| !job.finished));
+                let mut paths = open.chunk_by_mut(|a, b| centred || a.fixed == b.fixed);
+                paths.try_for_each(|path| refine::active_set(self.task, design, path))?;
+            } else {
+                self.share_out(jobs, |task, job| refine::active_set(task, design, &mut [job]))?;
+            }
             return Ok(None);
         }
         let structure = if let Some(columns) = design.wide() {
@@ -100,7 +117,7 @@ impl<'a> Ladder<'a> {
             };
             let sensitivity = decomposition.factor.inverse_norm();
             if !T::IS_EXTENDED
-                && l2 == 0.0
+                && is_plain
                 && sensitivity * design.noise > self.error_allowed_in_variances()
             {
                 return Ok(None);
@@ -108,8 +125,7 @@ impl<'a> Ladder<'a> {
             self.share_out(jobs, |task, job| {
                 refine::direct(task, design, &decomposition, sensitivity, job)
             })?;
-            let inference =
-                (l2 == 0.0).then(|| decomposition.inference(design, shape.rows, threads));
+            let inference = is_plain.then(|| decomposition.inference(design, shape.rows, threads));
             Structure {
                 rank: Some(decomposition.rank(design)),
                 dependent: decomposition.dependent,
@@ -117,7 +133,7 @@ impl<'a> Ladder<'a> {
             }
         };
         // Under a ridge it is not the design that was factorised.
-        Ok((l2 == 0.0).then_some(structure))
+        Ok(is_plain.then_some(structure))
     }
 
     /// Refinement cannot mend standard errors. They get 8 digits, and 11 where those come cheap.

@@ -1,42 +1,40 @@
-//! From a checked problem to its fit: which targets go where, and in which precision.
+//! The exact methods: which targets go where, and in which precision.
 
+mod ball;
+mod job;
 mod ladder;
 mod refine;
 
 use std::time::Instant;
 
-use ladder::Ladder;
-use refine::{Job, Structure};
+use job::Job;
+use ladder::{Ladder, Structure};
 
-use crate::constraint::FEASIBLE;
-use crate::data::Shape;
+use crate::constraint::{Equality, FEASIBLE, Feasible, Linear, clamp};
+use crate::data::{Remembered, Shape};
+use crate::fit::Answer;
+use crate::penalty::Penalty;
 use crate::problem::Task;
-use crate::{Certificate, Dense, Error, Fit, Outcome, Result, Status, many};
+use crate::{Dense, Error, Fit, Result, many, plan};
+
+/// Whether [`solve`] can take the task. The others need [`one_target`].
+pub(crate) fn takes_all_targets(task: &Task<'_>) -> bool {
+    task.feasible.members.is_empty()
+        && (task.shape.targets > 1 || lone_inequality(task.feasible).is_none())
+}
 
 pub(crate) fn solve(task: &Task<'_>) -> Result<Fit> {
-    let Shape { rows, columns, targets } = task.shape;
-    let mut fit = Fit {
-        coef: vec![0.0; columns * targets],
-        outcomes: vec![Outcome::default(); targets],
-        has_intercept: task.intercept,
-        rows,
-        status: Status::Optimal,
-        optimality: 0.0,
-        certificate: Certificate::DualityGap,
-        violation: 0.0,
-        rank: None,
-        dependent: Vec::new(),
-        method: task.method,
-        iterations: 0,
-        history: Vec::new(),
-        inference: None,
-    };
+    let (targets, mut fit) = (task.shape.targets, Fit::blank(task));
     let structure = match task.data.in_memory().filter(|_| targets > 1) {
         Some(rows) => solve_many(task, &rows, &mut fit)?,
         None => {
-            let (jobs, structure) =
-                solve_targets(task, 0..targets, (targets == 1).then(Instant::now))?;
-            jobs.into_iter().try_for_each(|job| enter(task, job, 0, &mut fit))?;
+            let began = (targets == 1).then(Instant::now);
+            let mut jobs =
+                Vec::from_iter((0..targets).map(|t| Job::new(task, t, task.penalty.l1, began)));
+            let structure = finish(task, &mut jobs)?;
+            for job in jobs {
+                fit.enter(job.target, job.into_answer(task)?);
+            }
             structure
         }
     };
@@ -44,14 +42,61 @@ pub(crate) fn solve(task: &Task<'_>) -> Result<Fit> {
     Ok(fit)
 }
 
+/// Solves a task of one target by whichever exact method suits it.
+pub(crate) fn one_target(task: &Task<'_>) -> Result<Answer> {
+    let task = &Task { method: plan::exact(task).unwrap_or(task.method), ..*task };
+    if let [member] = &task.feasible.members[..] {
+        return ball::solve(task, member);
+    }
+    if let Some(row) = lone_inequality(task.feasible) {
+        return with_lone_inequality(task, row);
+    }
+    let mut jobs = [Job::new(task, 0, task.penalty.l1, Some(Instant::now()))];
+    finish(task, &mut jobs)?;
+    let [job] = jobs;
+    job.into_answer(task)
+}
+
+/// One answer for each of some positive strengths of the lasso, best given from the strongest down.
+pub(crate) fn lasso_path(task: &Task<'_>, strengths: &[f64]) -> Result<Vec<Answer>> {
+    let task = &Task { penalty: Penalty { l1: strengths[0], ..task.penalty }, ..*task };
+    let mut jobs = Vec::from_iter(strengths.iter().map(|&l1| Job::new(task, 0, l1, None)));
+    finish(task, &mut jobs)?;
+    jobs.into_iter().map(|job| job.into_answer(task)).collect()
+}
+
+fn lone_inequality(feasible: &Feasible) -> Option<&Linear> {
+    let [row] = &feasible.rows[..] else { return None };
+    Equality::of(&Linear { upper: row.lower, ..row.clone() }, feasible.columns()).map(|_| row)
+}
+
+/// If the optimum without the row breaks it, the optimum with it meets it as an equality.
+fn with_lone_inequality(task: &Task<'_>, row: &Linear) -> Result<Answer> {
+    let data = &Remembered::new(task.data);
+    let mut feasible = Feasible { rows: Vec::new(), ..task.feasible.clone() };
+    let mut answer = one_target(&Task { data, feasible: &feasible, ..*task })?;
+    let sum = row.sum(|j| answer.coef[j]);
+    if sum.breach(row.lower, row.upper) <= FEASIBLE {
+        answer.multipliers.resize(feasible.columns() + 2, 0.0);
+        return Ok(answer);
+    }
+    let total = clamp(sum.value, row.lower, row.upper);
+    feasible.rows.push(Linear { lower: total, upper: total, ..row.clone() });
+    feasible.absorb_lone_equality();
+    let mut held = one_target(&Task { data, feasible: &feasible, ..*task })?;
+    // The choice of limit is only as sure as the fit without it.
+    held.optimality = held.optimality.max(answer.optimality);
+    if answer.status > held.status {
+        (held.status, held.reason) = (answer.status, answer.reason);
+    }
+    Ok(held)
+}
+
 /// The tuned path takes what it can certify. The rest go in groups that share their moments.
 fn solve_many(task: &Task<'_>, rows: &Dense<'_>, fit: &mut Fit) -> Result<Structure> {
     let Shape { columns, targets, .. } = task.shape;
-    let mut left = if many::suits(task.shape) {
-        many::solve(task, rows, fit)?
-    } else {
-        (0..targets).collect()
-    };
+    let mut left =
+        if many::suits(task) { many::solve(task, rows, fit)? } else { (0..targets).collect() };
     // The first target also brings the rank and the standard errors.
     left.push(0);
     left.sort_unstable();
@@ -69,8 +114,11 @@ fn solve_many(task: &Task<'_>, rows: &Dense<'_>, fit: &mut Fit) -> Result<Struct
         let (first, end) = (group[0], group[group.len() - 1] + 1);
         let data = Dense { y: rows.y.subcolumns(first..end), ..*rows };
         let shape = Shape { targets: end - first, ..task.shape };
-        let task = Task { data: &data, shape, threads: inner, ..*task };
-        Ok((first, solve_targets(&task, group.iter().map(|target| target - first), None)?))
+        let task = &Task { data: &data, shape, threads: inner, ..*task };
+        let mut jobs =
+            Vec::from_iter(group.iter().map(|t| Job::new(task, t - first, task.penalty.l1, None)));
+        let structure = finish(task, &mut jobs)?;
+        Ok((first, jobs, structure))
     };
     let parts = outer.map(outer.ranges(groups.len(), usize::MAX), |part| {
         groups[part].iter().map(solve_group).collect::<Result<Vec<_>>>()
@@ -82,8 +130,10 @@ fn solve_many(task: &Task<'_>, rows: &Dense<'_>, fit: &mut Fit) -> Result<Struct
             // A group counts its columns from its own first.
             rows.y.check_finite("y")?;
         }
-        for (first, (jobs, structure)) in part? {
-            jobs.into_iter().try_for_each(|job| enter(task, job, first, fit))?;
+        for (first, jobs, structure) in part? {
+            for job in jobs {
+                fit.enter(first + job.target, job.into_answer(task)?);
+            }
             shared.get_or_insert(structure);
         }
     }
@@ -91,57 +141,32 @@ fn solve_many(task: &Task<'_>, rows: &Dense<'_>, fit: &mut Fit) -> Result<Struct
 }
 
 /// Solves with the intercept free. The best objective for a given intercept is convex in it, so
-/// where the free one breaks a bound, the optimum has it on that bound.
-fn solve_targets(
-    task: &Task<'_>,
-    targets: impl Iterator<Item = usize>,
-    began: Option<Instant>,
-) -> Result<(Vec<Job>, Structure)> {
-    let (lowest, highest) = if task.intercept { task.region.intercept } else { (0.0, 0.0) };
+/// where the free one breaks a bound, the optimum has it on that bound. With general rows the
+/// intercept is an unknown like any other.
+fn finish(task: &Task<'_>, jobs: &mut [Job]) -> Result<Structure> {
+    let (lowest, highest) = if task.intercept { task.region().intercept } else { (0.0, 0.0) };
     let mut ladder = Ladder::new(task);
-    let mut jobs: Vec<Job> = targets.map(|target| Job::new(task, target, lowest, began)).collect();
-    let structure = ladder.climb(&mut jobs, lowest < highest)?;
+    if !task.feasible.rows.is_empty() {
+        return ladder.climb(jobs, task.intercept);
+    }
+    let structure = ladder.climb(jobs, lowest < highest)?;
 
     let breaks_bound =
-        |job: &mut Job| job.outcome.intercept < lowest || job.outcome.intercept > highest;
-    let free: Vec<Job> = jobs.extract_if(.., breaks_bound).collect();
+        |job: &&mut Job| job.outcome.intercept < lowest || job.outcome.intercept > highest;
+    let free = Vec::from_iter(jobs.iter_mut().filter(breaks_bound));
     if !free.is_empty() {
-        let pin = |job: &Job| {
-            Job::new(task, job.target, job.outcome.intercept.clamp(lowest, highest), began)
+        let pin = |job: &&mut Job| Job {
+            fixed: job.outcome.intercept.clamp(lowest, highest),
+            ..Job::new(task, job.target, job.l1, job.run.began)
         };
-        let mut pinned: Vec<Job> = free.iter().map(pin).collect();
+        let mut pinned = Vec::from_iter(free.iter().map(pin));
         ladder.climb(&mut pinned, false)?;
         for (mut job, free) in pinned.into_iter().zip(free) {
             // The choice of bound is only as sure as the free fit.
             job.optimality = job.optimality.max(free.optimality);
             job.run.cut_short |= free.run.cut_short;
-            jobs.push(job);
+            *free = job;
         }
     }
-    Ok((jobs, structure))
-}
-
-/// Writes a finished job into the fit, as target `first + job.target`.
-fn enter(task: &Task<'_>, job: Job, first: usize, fit: &mut Fit) -> Result<()> {
-    if !(job.outcome.intercept.is_finite() && job.coef.iter().all(|b| b.is_finite())) {
-        return Err(Error::Unsupported(
-            "the coefficients are beyond the range of float64; rescale X or y".into(),
-        ));
-    }
-    let violation = task.region.violation(&job.coef, job.outcome.intercept);
-    let status = match job.optimality <= task.tol && violation <= FEASIBLE {
-        true => Status::Optimal,
-        false if job.run.cut_short => Status::MaxIterations,
-        false => Status::Stalled,
-    };
-    let target = first + job.target;
-    fit.coef[target * job.coef.len()..][..job.coef.len()].copy_from_slice(&job.coef);
-    fit.outcomes[target] = job.outcome;
-    fit.status = fit.status.max(status);
-    fit.optimality = fit.optimality.max(job.optimality);
-    fit.certificate = fit.certificate.max(job.certificate);
-    fit.violation = fit.violation.max(violation);
-    fit.iterations = fit.iterations.max(job.run.iterations);
-    fit.history = job.run.history;
-    Ok(())
+    Ok(structure)
 }

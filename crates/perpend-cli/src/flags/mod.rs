@@ -1,0 +1,134 @@
+//! The commands and their flags. The comments here are the text of `--help`.
+
+mod method;
+mod problem;
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser};
+pub use method::Run;
+use perpend::Threads;
+pub use problem::Problem;
+
+use crate::input::Input;
+
+/// Certified least squares under constraints
+#[derive(Parser)]
+#[command(name = "perpend", bin_name = "perpend", version)]
+#[command(
+    after_help = "Exit codes: 0 done, 2 bad input, 3 not solved, 4 contradictory constraints"
+)]
+pub enum Command {
+    /// Fit a formula to a table
+    #[command(after_help = r#"Examples:
+  perpend fit "price ~ ." houses.csv -c "area >= 0" -c "-2 <= age <= 0" -o model.json
+  perpend fit "fund ~ . - date + 0" returns.csv -c "* >= 0" -c "sum(*) == 1" --json
+  perpend fit "y ~ ." data.csv --l1 cv --test-size 0.2
+  perpend fit "y ~ ." data.csv --method minibatch --batch-size 32 --momentum 0.9 --seed 1"#)]
+    Fit(Box<Fit>),
+    /// Write a saved model's prediction for each row of a table, as CSV
+    Predict(Box<Predict>),
+    /// Run several methods side by side, with a fifth of the rows held out by default
+    Compare(Box<Compare>),
+    /// Sweep the learning rate of a gradient method, and suggest a safe one
+    LrFind(Box<Job>),
+    /// Fit along a grid of penalties: --l1 auto by default, or lists such as --l2 1,0.1,0.01
+    Path(Box<Job>),
+    /// Refit as the limit of one constraint moves
+    Sweep(Box<Sweep>),
+}
+
+#[derive(Args)]
+pub struct Job {
+    /// The model, such as "price ~ . - id" or "log(y) ~ a*b + C(zip) + powers(x, 3)"
+    pub formula: String,
+
+    #[command(flatten)]
+    pub input: Input,
+
+    /// Print one JSON object in place of the table
+    #[arg(long)]
+    pub json: bool,
+
+    #[command(flatten)]
+    pub problem: Problem,
+
+    #[command(flatten)]
+    pub run: Run,
+}
+
+#[derive(Args)]
+pub struct Fit {
+    /// Save the model, for `perpend predict`
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+
+    /// Add the history of the run to the JSON
+    #[arg(long, requires = "json")]
+    pub history: bool,
+
+    /// Add the coefficients of every iteration to that history
+    #[arg(long, requires = "history")]
+    pub keep_coef: bool,
+
+    #[command(flatten)]
+    pub job: Job,
+}
+
+#[derive(Args)]
+pub struct Compare {
+    /// The methods to run, by name [default: batch, stochastic, two mini-batch ones and direct]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    pub methods: Vec<String>,
+
+    #[command(flatten)]
+    pub job: Job,
+}
+
+#[derive(Args)]
+pub struct Sweep {
+    /// A constraint with ? for its limit, such as "area <= ?"
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub vary: String,
+
+    /// The limits, separated by commas
+    #[arg(long, required = true, value_delimiter = ',', allow_hyphen_values = true)]
+    pub limits: Vec<f64>,
+
+    #[command(flatten)]
+    pub job: Job,
+}
+
+#[derive(Args)]
+pub struct Predict {
+    /// A model saved by `perpend fit -o`
+    pub model: PathBuf,
+
+    #[command(flatten)]
+    pub input: Input,
+
+    /// Write the input's columns before the prediction: all, or those in --keep=id,name
+    #[arg(long, value_name = "COLUMNS", num_args = 0.., require_equals = true)]
+    #[arg(value_delimiter = ',')]
+    pub keep: Option<Vec<String>>,
+
+    #[command(flatten)]
+    pub machine: Machine,
+}
+
+#[derive(Args)]
+pub struct Machine {
+    /// The most threads to use [default: one for each core]
+    #[arg(long, value_name = "COUNT", allow_hyphen_values = true)]
+    threads: Option<usize>,
+}
+
+impl Machine {
+    pub fn threads(&self) -> perpend::Result<Threads<'static>> {
+        self.threads.map_or_else(|| Ok(Threads::default()), Threads::new)
+    }
+}
+
+fn numbers(text: &str) -> Result<Vec<f64>, std::num::ParseFloatError> {
+    text.split(',').map(|number| number.trim().parse()).collect()
+}

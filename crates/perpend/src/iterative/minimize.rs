@@ -1,0 +1,309 @@
+//! The projected gradient methods on a smooth function of the caller's.
+
+use std::time::Instant;
+
+use fastrand::Rng;
+
+use super::judge::{Judge, Residual, Verdict};
+use super::monitor::{Ending, Monitor, Rules};
+use super::{FullBatch, GradientDescent, Objective, Point, Space, StepRule};
+use crate::constraint::{FEASIBLE, Feasible};
+use crate::error::{Rule, check_count};
+use crate::linalg::length;
+use crate::random::normal;
+use crate::{Certificate, Constraint, Error, Method, Progress, Result, Settings, Start, Status};
+
+const DEFAULT_LIMIT: usize = 20_000;
+
+/// Writes the gradient at x, and returns the value.
+pub type Function<'a> = &'a mut dyn FnMut(&[f64], &mut [f64]) -> Result<f64>;
+
+/// A search for the minimum of a smooth function: `Minimize::default().run(&mut f, &start, ..)`.
+#[derive(Clone, Copy, Debug)]
+pub struct Minimize<'a> {
+    pub constraints: &'a [Constraint],
+    /// The runs from the start and from seeded points around it, or within the bounds.
+    pub starts: usize,
+    /// The runs after those. Each starts a random step away, and the steps shrink as in annealing.
+    pub restarts: usize,
+    /// The deviation of those random points. The default is the size of each start, and at least 1.
+    pub spread: Option<f64>,
+}
+
+impl Default for Minimize<'_> {
+    fn default() -> Self {
+        Self { constraints: &[], starts: 1, restarts: 0, spread: None }
+    }
+}
+
+/// The best of the runs. The fields mean what those of [`Fit`](crate::Fit) do, except that
+/// `Optimal` only says that the point is stationary.
+#[derive(Clone, Debug)]
+pub struct Minimum {
+    pub x: Vec<f64>,
+    pub objective: f64,
+    pub status: Status,
+    pub reason: Option<String>,
+    /// The projected gradient times the size of x, over the larger of the value and what the
+    /// curvature makes of that size.
+    pub optimality: f64,
+    pub violation: f64,
+    pub method: &'static str,
+    pub iterations: usize,
+    pub history: Vec<Progress>,
+    /// On request, x and a zero at each entry of the history.
+    pub trail: Vec<f64>,
+    /// The value at which each run ended.
+    pub values: Vec<f64>,
+}
+
+struct Caller<'a>(Function<'a>);
+
+impl Objective for Caller<'_> {
+    const IS_QUADRATIC: bool = false;
+
+    fn evaluate(&mut self, x: &[f64], gradient: &mut [f64]) -> Result<f64> {
+        let is_finite = |values: &[f64]| values.iter().all(|value| value.is_finite());
+        let value = if is_finite(x) { self.0(x, gradient)? } else { f64::NAN };
+        Ok(if is_finite(gradient) { value } else { f64::NAN })
+    }
+}
+
+impl Minimize<'_> {
+    /// `Auto` is gradient descent with Barzilai-Borwein steps, and other methods backtrack unless
+    /// they have a rate. All but Nesterov's call the function only at feasible points.
+    pub fn run(
+        &self,
+        function: Function<'_>,
+        start: &[f64],
+        settings: &Settings<'_>,
+    ) -> Result<Minimum> {
+        let descent = self.check(start, settings)?;
+        let feasible = Feasible::new(self.constraints, start.len(), false, settings.threads)?;
+        let (space, function) =
+            (Space::plain(feasible, vec![0.0; start.len()]), &mut Caller(function));
+        let at = space.start(start.to_vec(), function)?;
+        if !at.loss.is_finite() {
+            return Err(Error::setting(
+                "the function or its gradient at the start",
+                at.loss,
+                "finite",
+            ));
+        }
+        let mut best = descend(&descent, &space, function, at, settings)?;
+        let (rng, mut values) = (&mut Rng::with_seed(settings.seed), vec![best.objective]);
+        let (mut walker, mut typical_rise) = ((best.x.clone(), best.objective), 0.0);
+        for run in 1..self.starts + self.restarts {
+            // Over the restarts, the heat falls from 1 to a tenth.
+            let heat =
+                run.checked_sub(self.starts).map(|k| 0.1f64.powf(k as f64 / self.restarts as f64));
+            let draw = |j: usize| {
+                let ((lower, upper), size) =
+                    (space.feasible.region.bounds_of(j), start[j].abs().max(1.0));
+                let width =
+                    Some(upper - lower).filter(|width| width.is_finite() && self.spread.is_none());
+                match (heat, width) {
+                    (None, Some(width)) => lower + width * rng.f64(),
+                    (None, None) => start[j] + self.spread.unwrap_or(size) * normal(rng),
+                    (Some(heat), _) => {
+                        walker.0[j]
+                            + heat
+                                * self.spread.or(width.map(|it| 0.25 * it)).unwrap_or(size)
+                                * normal(rng)
+                    }
+                }
+            };
+            let at = space.start((0..start.len()).map(draw).collect(), function)?;
+            if !at.loss.is_finite() {
+                continue;
+            }
+            let found = descend(&descent, &space, function, at, settings)?;
+            let rise = found.objective - walker.1;
+            typical_rise += (rise.abs() - typical_rise) / values.len() as f64;
+            if rise < 0.0
+                || heat.is_some_and(|heat| rng.f64() < (-rise / (0.1 * heat * typical_rise)).exp())
+            {
+                walker = (found.x.clone(), found.objective);
+            }
+            values.push(found.objective);
+            best = if found.objective < best.objective { found } else { best };
+        }
+        Ok(Minimum { values, ..best })
+    }
+
+    fn check(&self, start: &[f64], settings: &Settings<'_>) -> Result<GradientDescent> {
+        settings.check()?;
+        check_count("the length of start", start.len())?;
+        Rule::Finite.check_each("start", start)?;
+        check_count("starts", self.starts)?;
+        Rule::Positive.check("spread", self.spread)?;
+        let refuse = |what| Err(Error::unsupported(format!("minimize takes no {what}")));
+        match settings.method {
+            _ if settings.validation.is_some() => refuse("validation rows"),
+            _ if !matches!(settings.start, Start::Zero) => refuse("second start"),
+            _ if self.spread.is_some() && self.starts + self.restarts == 1 => {
+                refuse("spread without starts or restarts")
+            }
+            Method::Auto => Ok(GradientDescent {
+                step: Some(StepRule::BarzilaiBorwein),
+                ..GradientDescent::default()
+            }),
+            Method::Gradient(descent) if descent.batch_size.is_none() => match descent {
+                GradientDescent { learning_rate: Some(_), .. } => Ok(descent),
+                GradientDescent { step: Some(StepRule::Fixed), .. } => {
+                    refuse("fixed step without a learning_rate")
+                }
+                _ if descent.decay > 0.0 => refuse("decay without a learning_rate"),
+                _ => Ok(GradientDescent {
+                    step: descent.step.or(Some(StepRule::Backtracking)),
+                    ..descent
+                }),
+            },
+            _ => refuse("method but auto, gd, momentum, nesterov, rmsprop and adam"),
+        }
+    }
+}
+
+fn descend(
+    descent: &GradientDescent,
+    space: &Space,
+    function: &mut Caller<'_>,
+    at: Point,
+    settings: &Settings<'_>,
+) -> Result<Minimum> {
+    let (began, size) = (Instant::now(), length(&at.x));
+    // The first step is tried at the size of the start.
+    let curvature = (length(&at.gradient) / size.max(1.0)).max(1e-100);
+    let rules = Rules {
+        limit: settings.max_iter.unwrap_or(DEFAULT_LIMIT),
+        typical_loss: curvature * size.max(1.0).powi(2),
+        stable_rate: f64::INFINITY,
+        near: None,
+        can_stall: true,
+        polish_at: None,
+    };
+    let judge = &mut Stationarity {
+        previous: at.clone(),
+        curvature,
+        secant: 0.0,
+        least_size: size.min(1.0),
+    };
+    let stepper = &mut FullBatch::new(descent, space, at, curvature)?;
+    let monitor =
+        Monitor { space, objective: function, stepper, judge, validation: None, settings, rules };
+    let Ending { status, rule, best, run, trail, .. } = monitor.run(began)?;
+    let violation = space.feasible.violation(&best.point.x, 0.0)?;
+    let status =
+        if status == Status::Optimal && violation > FEASIBLE { Status::Stalled } else { status };
+    let advice = match status {
+        Status::MaxIterations => {
+            Some("raise max_iter, or rescale x; the function may also have no minimum")
+        }
+        Status::Stalled => Some("check the gradient with check_gradient, or raise tol"),
+        Status::Diverged => {
+            Some("the value grew or stopped being finite; lower learning_rate, or leave it out")
+        }
+        Status::Optimal | Status::Stopped => None,
+    };
+    Ok(Minimum {
+        x: best.point.x,
+        objective: best.point.loss,
+        status,
+        reason: rule.or(advice.map(String::from)),
+        optimality: best.verdict.optimality,
+        violation,
+        method: descent.name(),
+        iterations: run.iterations,
+        history: run.history,
+        trail,
+        values: Vec::new(),
+    })
+}
+
+struct Stationarity {
+    previous: Point,
+    /// Along the last step, and along the last that had any.
+    secant: f64,
+    curvature: f64,
+    least_size: f64,
+}
+
+impl<F> Judge<F> for Stationarity {
+    fn curvature(&mut self, at: &Point) -> f64 {
+        let distance = |a: &[f64], b: &[f64]| {
+            a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
+        };
+        let secant =
+            distance(&at.gradient, &self.previous.gradient) / distance(&at.x, &self.previous.x);
+        self.previous.copy(at);
+        self.secant = if secant.is_finite() { secant } else { self.secant };
+        self.curvature = if secant.is_normal() { secant } else { self.curvature };
+        self.curvature
+    }
+
+    fn verdict(
+        &mut self,
+        _: &Space,
+        _: &mut F,
+        at: &Point,
+        residual: &Residual,
+    ) -> Result<Verdict> {
+        let (steepness, size) = (length(&residual.gradient), length(&at.x).max(self.least_size));
+        let optimality = if steepness == 0.0 {
+            0.0
+        } else {
+            steepness / (at.loss.abs() / size.max(1.0)).max(self.secant * size)
+        };
+        Ok(Verdict { optimality, certificate: Certificate::KktResidual, gap: f64::NAN })
+    }
+}
+
+/// A gradient beside its estimate by finite differences.
+#[derive(Clone, Debug)]
+pub struct GradientCheck {
+    pub gradient: Vec<f64>,
+    pub estimate: Vec<f64>,
+    /// The largest relative difference, beyond the estimate's own error, and the entry that has it.
+    pub error: f64,
+    pub worst: usize,
+}
+
+impl GradientCheck {
+    /// Whether the gradient is right to six digits.
+    pub fn is_ok(&self) -> bool {
+        self.error <= 1e-6
+    }
+}
+
+/// Compares the gradient at x with central differences at two step sizes, extrapolated.
+pub fn check_gradient(function: Function<'_>, x: &[f64]) -> Result<GradientCheck> {
+    Rule::Finite.check_each("x", x)?;
+    let (mut gradient, mut unused, mut moved) =
+        (vec![0.0; x.len()], vec![0.0; x.len()], x.to_vec());
+    let value = function(x, &mut gradient)?;
+    Rule::Finite.check("the function's value", value)?;
+    let mut check = GradientCheck { estimate: Vec::new(), gradient, error: 0.0, worst: 0 };
+    for (j, &centre) in x.iter().enumerate() {
+        let step = 1e-5 * if centre == 0.0 { 1.0 } else { centre.abs() };
+        let mut slope = |step: f64| -> Result<f64> {
+            let mut at = |offset: f64| {
+                moved[j] = centre + offset;
+                function(&moved, &mut unused).map(|value| (value, moved[j]))
+            };
+            let (above, below) = (at(step)?, at(-step)?);
+            Ok((above.0 - below.0) / (above.1 - below.1))
+        };
+        let (fine, coarse) = (slope(step)?, slope(2.0 * step)?);
+        let (estimate, given) = (fine + (fine - coarse) / 3.0, check.gradient[j]);
+        let doubt = (fine - coarse).abs() + 8.0 * f64::EPSILON * value.abs() / step;
+        let difference = (estimate - given).abs() - doubt;
+        let error =
+            if difference <= 0.0 { 0.0 } else { difference / estimate.abs().max(given.abs()) };
+        if error > check.error || error.is_nan() {
+            (check.error, check.worst) = (if error.is_nan() { f64::INFINITY } else { error }, j);
+        }
+        check.estimate.push(estimate);
+        moved[j] = centre;
+    }
+    Ok(check)
+}

@@ -1,0 +1,268 @@
+//! The iterative methods. Each is a [`Stepper`] on an [`Objective`], watched by one monitor.
+
+mod admm;
+mod conjugate;
+mod coordinate;
+mod curvature;
+mod descent;
+mod full_batch;
+mod judge;
+mod loss;
+mod minimize;
+mod monitor;
+mod rate_finder;
+mod setup;
+mod space;
+mod stochastic;
+mod update;
+
+use std::time::Instant;
+
+use admm::Admm;
+use conjugate::ConjugateGradient;
+use coordinate::Coordinate;
+pub use descent::{Direction, GradientDescent, StepRule};
+pub(crate) use full_batch::FullBatch;
+use judge::{Certifier, Residual, has_affordable_optimum};
+use loss::Loss;
+pub use minimize::{GradientCheck, Minimize, Minimum, check_gradient};
+use monitor::{Ending, Monitor, Rules, near_rule};
+pub use rate_finder::RateSweep;
+use setup::{Setup, descent_of};
+pub(crate) use space::{Point, Space};
+
+use crate::constraint::FEASIBLE;
+use crate::data::Remembered;
+use crate::fit::Answer;
+use crate::problem::Task;
+use crate::{Method, Outcome, Progress, Result, Settings, Status, solve};
+
+/// A stochastic run stops within this share of the optimal loss.
+const NEAR: f64 = 5e-4;
+
+/// Default limits allow a run about this many multiplications.
+const MOST_WORK: f64 = 1e11;
+
+/// A smooth function.
+pub(crate) trait Objective {
+    const IS_QUADRATIC: bool;
+
+    /// Writes the gradient at x, and returns the value.
+    fn evaluate(&mut self, x: &[f64], gradient: &mut [f64]) -> Result<f64>;
+}
+
+/// An iterative method: a state and a step.
+pub(crate) trait Stepper<F> {
+    /// The answer so far.
+    fn point(&self) -> &Point;
+
+    /// The rate of the last step.
+    fn rate(&self) -> f64;
+
+    /// The loss is about `gap` above the optimum.
+    fn step(&mut self, space: &Space, objective: &mut F, gap: f64) -> Result<()>;
+
+    /// Evaluates the point afresh, if its loss and gradient come from a recurrence.
+    fn measure(&mut self, _: &Space, _: &mut F) -> Result<()> {
+        Ok(())
+    }
+
+    /// From the method's own multipliers. Only such a method may have infeasible points.
+    fn residual(&self) -> Option<&Residual> {
+        None
+    }
+
+    /// How far the method's own variables are from settled, relative to their size.
+    fn error(&self) -> f64 {
+        0.0
+    }
+}
+
+pub(crate) fn solve(task: &Task<'_>, settings: &Settings<'_>) -> Result<Answer> {
+    let (began, data) = (Instant::now(), &Remembered::new(task.data));
+    let task = Task { data, ..*task };
+    if descent_of(&task).is_some() {
+        // Constraints that have no joint projection are refused before any row is read.
+        let lasso = (0..task.shape.columns).map(|j| task.penalty.lasso(j, 1.0)).chain([0.0]);
+        crate::set::Prox::new(task.feasible, lasso.collect())?;
+    }
+    let mut setup = Setup::new(task)?;
+    let (mut stepper, rules) = prepare(&mut setup, settings)?;
+    let validation = settings.validation.map(|data| setup.validation_loss(data)).transpose()?;
+    let Setup { spreads, space, loss, curvature, .. } = &mut setup;
+    let mut judge = Certifier::new(task, spreads, *curvature);
+    judge.may_solve = task.method != Method::Admm;
+    let stepper = &mut *stepper;
+    let monitor =
+        Monitor { space, objective: loss, stepper, judge: &mut judge, validation, settings, rules };
+    let ending = monitor.run(began)?;
+    let multipliers = if ending.status == Status::Optimal { judge.multipliers } else { Vec::new() };
+    if ending.wants_polish {
+        return polish(&setup, ending, began);
+    }
+    Ok(Answer { multipliers, ..conclude(&mut setup, ending)? })
+}
+
+/// The method at its start, and its own rules.
+fn prepare<'a>(
+    setup: &mut Setup<'a>,
+    settings: &Settings<'_>,
+) -> Result<(Box<dyn Stepper<Loss<'a>> + 'a>, Rules)> {
+    let (task, start) = (setup.task, setup.start(settings));
+    let (largest, condition) =
+        setup.curvature.map_or((1.0, 1.0), |it| (it.largest, it.condition()));
+    let (rows, columns) = (task.shape.rows as f64, task.shape.columns as f64 + 20.0);
+    let limit = |wanted: f64, work: f64| {
+        task.max_iter.unwrap_or(wanted.min(MOST_WORK / work).clamp(100.0, 1e6) as usize)
+    };
+    let work = columns * if setup.loss.is_on_rows() { rows } else { columns };
+    let mut rules = Rules {
+        limit: limit((100.0 * condition).max(1e5), work),
+        typical_loss: setup.spreads.target_square(),
+        stable_rate: f64::INFINITY,
+        near: None,
+        can_stall: true,
+        polish_at: None,
+    };
+    let Setup { space, loss, .. } = setup;
+    if task.method == Method::Admm {
+        if has_affordable_optimum(&task) {
+            (rules.polish_at, rules.limit) = (Some(1e-4), limit(4000.0, work));
+        }
+        return Ok((Box::new(Admm::new(space, loss, start, largest / condition.sqrt())?), rules));
+    }
+    let at = space.start(start, loss)?;
+    let stepper: Box<dyn Stepper<Loss<'a>>> = match task.method {
+        Method::Gradient(descent) => match setup.stochastic(&descent, &at, settings.seed)? {
+            Some(stochastic) => {
+                let stages = if descent.learning_rate.is_some() { 100 } else { 4000 };
+                rules.limit = limit(
+                    stochastic.stage_epochs().saturating_mul(stages).max(1000) as f64,
+                    10.0 * rows * columns,
+                );
+                let is_scripted = descent.learning_rate.is_some() && task.max_iter.is_some();
+                rules.near = Some(NEAR).filter(|_| {
+                    !descent.variance_reduction && !is_scripted && settings.tol.is_none()
+                });
+                rules.can_stall = false;
+                Box::new(stochastic)
+            }
+            None => {
+                if descent.step_rule() == StepRule::Fixed && setup.curvature.is_some() {
+                    rules.stable_rate = descent.stable_rate(largest);
+                }
+                Box::new(FullBatch::new(&descent, &setup.space, at, largest)?)
+            }
+        },
+        Method::Coordinate => {
+            rules.limit = limit(1e4, 100.0 * work);
+            Box::new(Coordinate::new(space, at)?)
+        }
+        _ => Box::new(ConjugateGradient::new(at)),
+    };
+    Ok((stepper, rules))
+}
+
+/// Finishes exactly, from the bounds and zeros that the run has found.
+fn polish(setup: &Setup<'_>, ending: Ending, began: Instant) -> Result<Answer> {
+    let Ending { best, run, mut trail, .. } = ending;
+    let (start, _) = setup.space.to_user(&best.point.x);
+    let exact = solve::one_target(&Task { start: Some(start), max_iter: None, ..setup.task })?;
+    let (mut history, last) = (run.history, exact.history.last().copied());
+    let time = began.elapsed().as_secs_f64();
+    history.extend(last.map(|last| Progress {
+        loss: exact.outcome.objective,
+        rate: 1.0,
+        time,
+        ..last
+    }));
+    if !trail.is_empty() {
+        trail.extend(exact.coef.iter().chain([&exact.outcome.intercept]));
+    }
+    Ok(Answer { iterations: run.iterations + 1, history, trail, ..exact })
+}
+
+fn conclude(setup: &mut Setup<'_>, ending: Ending) -> Result<Answer> {
+    let (task, point, verdict) = (setup.task, &ending.best.point, ending.best.verdict);
+    let (coef, intercept) = setup.space.to_user(&point.x);
+    let (coef, violation) = (coef.to_vec(), task.feasible.violation(coef, intercept)?);
+    let is_noisy =
+        descent_of(&task).is_some_and(|it| it.batch_size.is_some() && !it.variance_reduction);
+    let (status, reason) = match ending.status {
+        Status::Optimal if violation <= FEASIBLE => (Status::Optimal, None),
+        Status::Optimal => (Status::Stalled, Some(advice(setup, &ending)?)),
+        Status::Stopped => (Status::Stopped, ending.rule.clone()),
+        Status::MaxIterations
+            if is_noisy && task.tol <= 1e-10 && verdict.gap <= NEAR * point.loss =>
+        {
+            (Status::Stopped, Some(near_rule(NEAR)))
+        }
+        status => (status, Some(advice(setup, &ending)?)),
+    };
+    let (spreads, columns) = (&setup.spreads, task.shape.columns);
+    let mean_square = 2.0 * (point.smooth - setup.loss.ridge_cost(&point.x)).max(0.0);
+    let baseline =
+        if task.intercept { spreads.deviation[columns].powi(2) } else { spreads.target_square() };
+    let r2 = if baseline > 0.0 { 1.0 - mean_square / baseline } else { f64::NAN };
+    Ok(Answer {
+        coef,
+        outcome: Outcome {
+            intercept,
+            objective: point.loss,
+            rss: mean_square * spreads.weight,
+            r2,
+        },
+        status,
+        reason,
+        optimality: verdict.optimality,
+        certificate: verdict.certificate,
+        violation,
+        iterations: ending.run.iterations,
+        history: ending.run.history,
+        trail: ending.trail,
+        multipliers: Vec::new(),
+    })
+}
+
+/// What to do about a run that was not solved.
+fn advice(setup: &mut Setup<'_>, ending: &Ending) -> Result<String> {
+    let descent = descent_of(&setup.task);
+    if ending.status == Status::Diverged
+        && let Some(descent) = descent
+    {
+        setup.curvature = Some(setup.curvature()?);
+        let stochastic = setup.stochastic(&descent, &ending.best.point, 0)?;
+        let stable =
+            descent.stable_rate(stochastic.map_or(setup.curvature()?.largest, |it| it.curvature));
+        let limit = if stable.is_finite() {
+            format!("; the largest stable rate is {stable:.4e}")
+        } else {
+            String::new()
+        };
+        let rate = ending.last_rate;
+        return Ok(format!(
+            "the loss grew at a learning rate of {rate:?}{limit}. Lower learning_rate, or leave it out"
+        ));
+    }
+    if ending.best.state.violation > FEASIBLE {
+        return Ok(
+            "no feasible point was found: raise max_iter, and check that the sets meet".into()
+        );
+    }
+    let condition = setup.curvature.map(|it| it.condition()).filter(|&condition| condition > 1e4);
+    let cause =
+        condition.map_or(String::new(), |it| format!("the condition number is about {it:.0e}; "));
+    let remedy = match (ending.status, descent) {
+        (_, Some(GradientDescent { scale: false, .. })) if condition.is_some() => {
+            "scale the columns"
+        }
+        (Status::Stalled, Some(GradientDescent { learning_rate: Some(_), .. })) => {
+            "change learning_rate"
+        }
+        (Status::Stalled, _) => "raise tol",
+        _ => "raise max_iter",
+    };
+    let better =
+        if setup.task.method == Method::Admm { "" } else { ", or use the method \"auto\"" };
+    Ok(format!("{cause}{remedy}{better}"))
+}

@@ -1,0 +1,248 @@
+//! Gradient descent on batches of rows. One step of the driver is an epoch.
+//!
+//! With no rate given, it starts at one over the largest curvature that a batch can have, and its
+//! answer is a mean of the iterates that favours the late ones. Noise leaves that mean a bias, so the
+//! rate halves whenever a stage of epochs has failed to halve the distance to the optimum.
+
+use fastrand::Rng;
+
+use super::loss::combination;
+use super::setup::Setup;
+use super::update::Update;
+use super::{Direction, GradientDescent, Loss, Point, Space, Stepper};
+use crate::data::Rows;
+use crate::{Result, Threads};
+
+/// A row is fetched from memory this many rows before it is needed.
+const LOOKAHEAD: usize = 8;
+const STEPS_BETWEEN_CHECKS: usize = 4096;
+
+/// Stages are no longer than this condition number calls for.
+const WORST_CONDITION: f64 = 1e5;
+
+pub struct Stochastic<'a> {
+    descent: GradientDescent,
+    rows: Box<dyn Rows + 'a>,
+    order: Vec<usize>,
+    rng: Rng,
+    threads: Threads<'a>,
+    update: Update,
+    /// The answer so far: the iterate, or the mean.
+    at: Point,
+    iterate: Vec<f64>,
+    /// The iterate before it, for Nesterov's direction.
+    previous: Vec<f64>,
+    /// The sum of this epoch's iterates. Empty without averaging.
+    sum: Vec<f64>,
+    /// For variance reduction, the start of the epoch and the way from there.
+    snapshot: Option<(Point, Vec<f64>)>,
+    rate: f64,
+    epoch: usize,
+    stage: Stage,
+    /// The most curvature that a batch can have.
+    pub curvature: f64,
+    /// The most rows in an epoch.
+    most_rows: usize,
+}
+
+struct Stage {
+    epochs: usize,
+    left: usize,
+    gap: f64,
+    /// The epochs in the mean.
+    averaged: usize,
+}
+
+impl<'a> Stochastic<'a> {
+    pub fn new(
+        descent: &GradientDescent,
+        setup: &Setup<'_>,
+        mut rows: Box<dyn Rows + 'a>,
+        at: Point,
+        seed: u64,
+        threads: Threads<'a>,
+    ) -> Result<Self> {
+        let Setup { space, loss, curvature, .. } = setup;
+        let (metric, level) = space.metric.split_at(space.centre.len());
+        let (order, of_row) =
+            rows.open_batches(&space.centre, metric, level.iter().sum(), threads)?;
+        let of_ridge =
+            loss.ridge.iter().zip(metric).map(|(ridge, m)| ridge * m).fold(0.0, f64::max);
+        let batch = descent.batch_size.unwrap_or(1) as f64;
+        let of_others = curvature.map_or(of_row, |it| it.largest) * (batch - 1.0);
+        let largest = ((of_row + of_others) / batch + of_ridge).max(1e-100);
+
+        let plain = if descent.variance_reduction { 0.5 } else { 1.0 } / largest;
+        let default = match descent.direction() {
+            Direction::Plain | Direction::Momentum => plain,
+            Direction::Nesterov => plain * (1.0 - descent.beta()),
+            Direction::RmsProp | Direction::Adam => {
+                plain * 0.1 * (2.0 * at.loss).sqrt().max(1e-150)
+            }
+        };
+        let flattest = curvature.map_or(1.0, |it| it.smallest.max(it.largest / WORST_CONDITION));
+        let epochs = ((batch / (plain * flattest * order.len() as f64)).ceil() as usize).max(2);
+        let averages = descent
+            .average
+            .unwrap_or(descent.learning_rate.is_none() && !descent.variance_reduction);
+        Ok(Self {
+            descent: *descent,
+            rows,
+            most_rows: order.len(),
+            order,
+            rng: Rng::with_seed(seed),
+            threads,
+            update: Update::new(descent, space)?,
+            iterate: at.x.clone(),
+            previous: at.x.clone(),
+            sum: vec![0.0; if averages { space.size() } else { 0 }],
+            snapshot: descent.variance_reduction.then(|| (at.clone(), at.x.clone())),
+            rate: descent.learning_rate.unwrap_or(default),
+            epoch: 0,
+            stage: Stage { epochs, left: epochs, gap: f64::INFINITY, averaged: 0 },
+            curvature: largest,
+            at,
+        })
+    }
+
+    /// The epochs in which the flattest direction gains about a digit.
+    pub fn stage_epochs(&self) -> usize {
+        self.stage.epochs
+    }
+
+    /// Begins again at another rate, and returns the epochs that make about this many steps.
+    pub fn reset(&mut self, space: &Space, at: &Point, rate: f64, steps: usize) -> Result<usize> {
+        self.at.copy(at);
+        (self.iterate, self.previous) = (at.x.clone(), at.x.clone());
+        (self.update, self.rate) = (Update::new(&self.descent, space)?, rate);
+        (self.epoch, self.stage.averaged) = (0, 0);
+        self.most_rows = steps.saturating_mul(self.descent.batch_size.unwrap_or(1));
+        Ok(self.most_rows.div_ceil(self.order.len()))
+    }
+
+    /// Returns the number of steps.
+    #[inline(always)]
+    fn run_epoch(&mut self, space: &Space, ridge: &[f64], rate: f64) -> Result<usize> {
+        let Self { descent, rows, update, iterate, previous, sum, snapshot, .. } = self;
+        let (order, size) =
+            (&self.order[..self.most_rows.min(self.order.len())], descent.batch_size.unwrap_or(1));
+        let ahead = (descent.direction() == Direction::Nesterov).then(|| descent.beta());
+        let has_ridge = ridge.iter().any(|&ridge| ridge > 0.0);
+        for (step, batch) in order.chunks(size).enumerate() {
+            if step % STEPS_BETWEEN_CHECKS.div_ceil(size) == 0 {
+                self.threads.check()?;
+            }
+            if let Some(beta) = ahead {
+                for (x, previous) in iterate.iter_mut().zip(&mut *previous) {
+                    (*x, *previous) = (*x + beta * (*x - *previous), *x);
+                }
+            }
+            // The gradient is linear, so its change since the snapshot needs no target.
+            let (x, share) = match snapshot {
+                Some((start, way)) => {
+                    way.iter_mut()
+                        .zip(&*iterate)
+                        .zip(&start.x)
+                        .for_each(|((way, x), start)| *way = x - start);
+                    (&*way, 0.0)
+                }
+                None => (&*iterate, 1.0),
+            };
+            let coming = order.get(step * size + LOOKAHEAD..).unwrap_or_default();
+            let (slopes, level) = update.heading.split_at_mut(space.centre.len());
+            level.fill(rows.batch_gradient(
+                batch,
+                coming,
+                combination(&space.centre, x, share),
+                slopes,
+            ));
+            if has_ridge {
+                update
+                    .heading
+                    .iter_mut()
+                    .zip(x)
+                    .zip(ridge)
+                    .for_each(|((g, x), ridge)| *g += ridge * x);
+            }
+            if let Some((start, _)) = snapshot {
+                update.heading.iter_mut().zip(&start.gradient).for_each(|(g, full)| *g += full);
+            }
+            update.observe(space);
+            update.apply(rate, iterate)?;
+            sum.iter_mut()
+                .zip(&*iterate)
+                .zip(&self.at.x)
+                .for_each(|((sum, x), mean)| *sum += x - mean);
+        }
+        Ok(order.len().div_ceil(size))
+    }
+
+    /// Epoch e has a weight of about e³ in the mean.
+    fn average(&mut self, space: &Space, loss: &mut Loss<'_>, steps: usize) -> Result<()> {
+        self.stage.averaged += 1;
+        let share = 4.0 / (self.stage.averaged + 3) as f64 / steps as f64;
+        for (mean, sum) in self.at.x.iter_mut().zip(&mut self.sum) {
+            *mean += share * std::mem::take(sum);
+        }
+        // A mean of feasible points is feasible but for rounding, which a step of no length removes.
+        self.update.heading.fill(0.0);
+        self.update.apply(1e-20 * self.rate, &mut self.at.x)?;
+        space.evaluate(loss, &mut self.at)?;
+        if space.lasso.iter().any(|&lasso| lasso > 0.0) {
+            // Nor is a mean ever exactly zero, until it takes a step along the whole gradient.
+            self.update.plain_step(space, self.curvature.recip(), &mut self.at)?;
+            space.evaluate(loss, &mut self.at)?;
+        }
+        Ok(())
+    }
+
+    fn end_stage(&mut self, space: &Space, loss: &mut Loss<'_>, gap: f64) -> Result<()> {
+        let stage = &mut self.stage;
+        let last = space.point(self.iterate.clone(), loss)?;
+        if last.loss < self.at.loss - 0.1 * gap {
+            // The iterate is still on its way down, and the mean only trails it.
+            (self.at, stage.averaged) = (last, 0);
+        } else if gap > 0.5 * stage.gap
+            && self.descent.learning_rate.is_none()
+            && self.descent.decay == 0.0
+        {
+            (self.rate, stage.epochs) = (0.5 * self.rate, stage.epochs.saturating_mul(2));
+        }
+        (stage.left, stage.gap) = (stage.epochs, gap);
+        Ok(())
+    }
+}
+
+impl<'a> Stepper<Loss<'a>> for Stochastic<'a> {
+    fn point(&self) -> &Point {
+        &self.at
+    }
+
+    fn rate(&self) -> f64 {
+        self.descent.decayed(self.rate, self.epoch.saturating_sub(1))
+    }
+
+    fn step(&mut self, space: &Space, loss: &mut Loss<'a>, gap: f64) -> Result<()> {
+        if self.stage.left == 0 && self.descent.learning_rate.is_none() && !self.sum.is_empty() {
+            self.end_stage(space, loss, gap)?;
+        }
+        if self.descent.shuffle {
+            let (rows, taken) = (self.order.len(), self.most_rows.min(self.order.len()));
+            (0..taken).for_each(|k| self.order.swap(k, self.rng.usize(k..rows)));
+        }
+        if let Some((start, _)) = &mut self.snapshot {
+            start.copy(&self.at);
+        }
+        let rate = self.descent.decayed(self.rate, self.epoch);
+        let steps = pulp::Arch::new().dispatch(
+            #[inline(always)]
+            || self.run_epoch(space, &loss.ridge, rate),
+        )?;
+        (self.epoch, self.stage.left) = (self.epoch + 1, self.stage.left.saturating_sub(1));
+        if !self.sum.is_empty() {
+            return self.average(space, loss, steps);
+        }
+        self.at.x.copy_from_slice(&self.iterate);
+        space.evaluate(loss, &mut self.at)
+    }
+}

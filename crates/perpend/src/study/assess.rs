@@ -1,0 +1,74 @@
+//! How well fits predict other rows, which may be known only by their digest.
+
+use crate::data::{Point, Precision};
+use crate::linalg::Real;
+use crate::{Data, Error, Fit, Result, Threads};
+
+/// The figures of a fit on some rows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Assessment {
+    pub rows: usize,
+    /// The weighted sum of squared residuals.
+    pub rss: f64,
+    /// The root of their weighted mean.
+    pub rmse: f64,
+    /// Centred with an intercept, uncentred without. NaN when the target does not vary.
+    pub r2: f64,
+}
+
+impl Fit {
+    /// The figures of the first target on `data`.
+    pub fn assess(&self, data: &dyn Data, threads: Threads<'_>) -> Result<Assessment> {
+        let (shape, columns) = (data.shape(), self.columns());
+        if shape.columns != columns {
+            return Err(Error::Shape(format!(
+                "X has {} columns, but the fit has {columns}",
+                shape.columns
+            )));
+        }
+        let spreads = data.spreads(threads)?;
+        let (coef, unit) = (self.coef_of(0), &spreads.units());
+        let found =
+            data.residuals(Point { target: 0, coef, intercept: self.intercept(), unit }, threads)?;
+        let rmse = found.mean_square.0.max(0.0).sqrt() * unit[columns];
+        let baseline =
+            if self.has_intercept { spreads.deviation[columns] } else { spreads.size(columns) };
+        let r2 = if baseline > 0.0 { 1.0 - (rmse / baseline).powi(2) } else { f64::NAN };
+        Ok(Assessment { rows: shape.rows, rss: rmse * rmse * spreads.weight, rmse, r2 })
+    }
+}
+
+/// The mean squared residual of each fit, in plain double precision. Zeros cost nothing.
+pub(super) fn mean_squares(
+    data: &dyn Data,
+    fits: &[Fit],
+    threads: Threads<'_>,
+) -> Result<Vec<f64>> {
+    let shape = data.shape();
+    let terms =
+        |fit: &Fit| Vec::from_iter(fit.coef.iter().copied().enumerate().filter(|it| it.1 != 0.0));
+    if let Some(rows) = data.in_memory().filter(|_| shape.columns > shape.rows) {
+        let of_fit = |fit: &Fit| {
+            let terms = terms(fit);
+            let fitted = |row| {
+                terms.iter().fold(fit.intercept(), |sum, &(j, b)| sum + b * rows.x.get(row, j))
+            };
+            let square = |row| rows.weight(row) * (rows.y.get(row, 0) - fitted(row)).powi(2);
+            rows.counted_rows().map(square).sum::<f64>() / rows.tally.weight.0
+        };
+        return Ok(fits.iter().map(of_fit).collect());
+    }
+    let (moments, width) = (data.moments(Precision::Double, threads)?, shape.columns + 1);
+    let of_fit = |fit: &Fit| {
+        let factors = Vec::from_iter(
+            fit.coef.iter().chain([&-1.0]).zip(&moments.unit).map(|(b, unit)| b * unit),
+        );
+        let (mut mean, mut variance) = (fit.intercept(), 0.0);
+        for (j, &factor) in factors.iter().enumerate().filter(|it| *it.1 != 0.0) {
+            mean += factor * moments.mean[j].0;
+            variance += factor * f64::dot(&moments.covariance[j * width..][..width], &factors);
+        }
+        variance.max(0.0) + mean * mean
+    };
+    Ok(fits.iter().map(of_fit).collect())
+}

@@ -1,0 +1,191 @@
+//! Chooses a penalty by how well it predicts held-out rows. On tall data the rows are read once:
+//! each part gets its moments, and each fold merges those that it is fitted to.
+
+use std::str::FromStr;
+
+use super::assess::mean_squares;
+use super::{Folds, Grid};
+use crate::data::{Moments, Precision, Remembered};
+use crate::{Data, Dense, Digest, Error, Fit, Problem, Result, Settings, Threads};
+
+/// Which strength wins.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Choice {
+    /// The one with the least error.
+    #[default]
+    Minimum,
+    /// The strongest whose error is within one standard error of that.
+    OneStandardError,
+}
+
+impl FromStr for Choice {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "min" => Ok(Self::Minimum),
+            "1se" => Ok(Self::OneStandardError),
+            _ => Err(Error::setting("rule", format!("{name:?}"), "min or 1se")),
+        }
+    }
+}
+
+/// The error at each point of a grid, and the fit on all rows at the chosen one.
+#[derive(Clone, Debug)]
+pub struct CrossValidation {
+    pub l1: Vec<f64>,
+    pub l2: Vec<f64>,
+    /// The mean over the folds of the mean squared error, and its standard error.
+    pub errors: Vec<f64>,
+    pub std_errors: Vec<f64>,
+    /// The position of the choice in those lists.
+    pub chosen: usize,
+    /// If the fit of any fold was not solved, this has its status.
+    pub fit: Fit,
+}
+
+/// Takes the rows that one fold is fitted to, and those that it predicts.
+type Visit<'a> = &'a mut dyn FnMut(&dyn Data, &dyn Data) -> Result<()>;
+
+impl Problem<'_> {
+    /// For rows in memory. `Folds::Grouped` needs the group of each row.
+    pub fn cross_validate(
+        &self,
+        grid: &Grid,
+        folds: Folds,
+        groups: Option<&[u64]>,
+        choice: Choice,
+        settings: &Settings<'_>,
+    ) -> Result<CrossValidation> {
+        let refusal =
+            || Error::unsupported("a single digest cannot be split; pass one for each part");
+        let rows = self.data.in_memory().ok_or_else(refusal)?;
+        if groups.map(<[u64]>::len) != matches!(folds, Folds::Grouped(_)).then_some(rows.x.rows()) {
+            return Err(Error::Shape(
+                "grouped folds, and only they, need one group for each row".into(),
+            ));
+        }
+        let counted = Vec::from_iter(rows.counted_rows());
+        let parts = folds.deal(&counted, groups, settings.seed)?;
+        let moments = moments_of_parts(&rows, &counted, &parts, folds, settings.threads)?;
+        let merged = |is_taken: &dyn Fn(usize) -> bool| {
+            let mut taken = moments.iter().enumerate().filter(|it| is_taken(it.0)).map(|it| it.1);
+            taken.next().map(|first| taken.fold(first.clone(), |all, part| all.merged(part)))
+        };
+        let masked = |is_taken: &dyn Fn(usize) -> bool| {
+            let mut weights = vec![0.0; rows.x.rows()];
+            let taken = counted.iter().zip(&parts).filter(|it| is_taken(*it.1));
+            taken.for_each(|(&row, _)| weights[row] = rows.weight(row));
+            weights
+        };
+        let whole = &Remembered::knowing(self.data, merged(&|_| true));
+        self.on(whole).validate(grid, folds, choice, settings, |fold, visit| {
+            let (is_fitted, held_out) = folds.split(fold);
+            let is_tested = |part| part == held_out;
+            let (fitted, tested) = (masked(&is_fitted), masked(&is_tested));
+            let (fitted, tested) = (rows.weighted(&fitted)?, rows.weighted(&tested)?);
+            visit(
+                &Remembered::knowing(&fitted, merged(&is_fitted)),
+                &Remembered::knowing(&tested, merged(&is_tested)),
+            )
+        })
+    }
+
+    /// For a problem on the rows of all these digests, one for each of the folds' parts.
+    pub fn cross_validate_parts(
+        &self,
+        grid: &Grid,
+        folds: Folds,
+        parts: &[Digest],
+        choice: Choice,
+        settings: &Settings<'_>,
+    ) -> Result<CrossValidation> {
+        folds.check(self.data.shape().rows)?;
+        if parts.len() != folds.parts() || parts.iter().any(|part| part.rows() == 0) {
+            return Err(Error::Shape(format!(
+                "{} folds leave one of them without rows; use fewer",
+                folds.count()
+            )));
+        }
+        self.on(&Remembered::new(self.data)).validate(
+            grid,
+            folds,
+            choice,
+            settings,
+            |fold, visit| {
+                let (is_fitted, held_out) = folds.split(fold);
+                let mut taken =
+                    parts.iter().enumerate().filter(|it| is_fitted(it.0)).map(|it| it.1);
+                let mut fitted = taken.next().ok_or(Error::NoRows)?.clone();
+                taken.try_for_each(|part| fitted.merge(part, settings.threads))?;
+                visit(&Remembered::new(&fitted), &parts[held_out])
+            },
+        )
+    }
+
+    fn validate(
+        &self,
+        grid: &Grid,
+        folds: Folds,
+        choice: Choice,
+        settings: &Settings<'_>,
+        with_fold: impl Fn(usize, Visit<'_>) -> Result<()>,
+    ) -> Result<CrossValidation> {
+        if *grid == Grid::default() {
+            return Err(Error::unsupported("cross-validation needs several strengths of l1 or l2"));
+        }
+        let (lassos, ridges) = self.strengths(grid, settings)?;
+        let (mut by_fold, mut failure, mut pairs) = (Vec::new(), None, Default::default());
+        for fold in 0..folds.count() {
+            with_fold(fold, &mut |fitted, tested| {
+                let path = self.on(fitted).follow(&lassos, &ridges, settings)?;
+                by_fold.push(mean_squares(tested, &path.fits, settings.threads)?);
+                let failed = path.fits.into_iter().filter(|fit| fit.status.is_failure());
+                failure = failed.map(|fit| (fit.status, fit.reason)).chain(failure.take()).max();
+                pairs = (path.l1, path.l2);
+                Ok(())
+            })?;
+        }
+        let ((l1, l2), count): ((Vec<f64>, Vec<f64>), _) = (pairs, folds.count() as f64);
+        let summarise = |k: usize| {
+            let mean = by_fold.iter().map(|errors| errors[k]).sum::<f64>() / count;
+            let squares: f64 = by_fold.iter().map(|errors| (errors[k] - mean).powi(2)).sum();
+            (mean, (squares / (count - 1.0) / count).sqrt())
+        };
+        let (errors, std_errors): (Vec<f64>, Vec<f64>) = (0..l1.len()).map(summarise).unzip();
+
+        let least = (0..l1.len()).min_by(|&a, &b| errors[a].total_cmp(&errors[b])).unwrap_or(0);
+        let allowed =
+            errors[least] + if choice == Choice::Minimum { 0.0 } else { std_errors[least] };
+        let stronger =
+            |&a: &usize, &b: &usize| l1[a].total_cmp(&l1[b]).then(l2[a].total_cmp(&l2[b]));
+        let chosen =
+            (0..l1.len()).filter(|&k| errors[k] <= allowed).max_by(stronger).unwrap_or(least);
+        let mut fit = self.l1(l1[chosen]).l2(l2[chosen]).solve_with(settings)?;
+        if let Some((status, reason)) = failure.filter(|failure| failure.0 > fit.status) {
+            (fit.status, fit.reason) =
+                (status, reason.map(|reason| format!("a fold was not solved: {reason}")));
+        }
+        Ok(CrossValidation { l1, l2, errors, std_errors, chosen, fit })
+    }
+}
+
+/// Empty where the folds are wide, or so many that their moments would outweigh the rows.
+fn moments_of_parts(
+    rows: &Dense<'_>,
+    counted: &[usize],
+    parts: &[usize],
+    folds: Folds,
+    threads: Threads<'_>,
+) -> Result<Vec<Moments>> {
+    let (columns, mut copy) = (rows.x.columns(), Vec::new());
+    if folds.parts() * columns > counted.len() || rows.y.columns() > 1 {
+        return Ok(Vec::new());
+    }
+    let of_part = |part: usize| {
+        let chosen =
+            Vec::from_iter(counted.iter().zip(parts).filter(|it| *it.1 == part).map(|it| *it.0));
+        rows.with_copy(&chosen, &mut copy, threads, |part| part.moments(Precision::Double, threads))
+    };
+    (0..folds.parts()).map(of_part).collect()
+}

@@ -1,0 +1,69 @@
+//! A step of a gradient method allocates nothing, so a longer run allocates only for its history.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use perpend::{
+    Constraint, Dense, Direction, GradientDescent, Matrix, Problem, Set, Settings, Threads,
+};
+
+static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
+
+struct Counting;
+
+// SAFETY: it passes every call on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.fetch_add(1, Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+#[test]
+fn more_steps_allocate_no_more() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let values = Vec::from_iter((0..500).map(|_| random.f64()));
+    let x = Matrix::row_major(&values[..450], 50, 9).unwrap();
+    let data = Dense::new(x, Matrix::column(&values[450..])).unwrap();
+    let sets = [
+        Set::Box { lower: 0.0.into(), upper: 0.1.into() },
+        Set::Simplex { total: 1.0, cap: 0.5 },
+        Set::L1Ball { radius: 0.1 },
+        Set::L2Ball { radius: 0.1 },
+        Set::Monotone { increasing: true },
+        Set::Affine {
+            rows: vec![values[..9].to_vec(), values[9..18].to_vec()],
+            totals: vec![1.0; 2],
+        },
+        Set::Psd,
+    ];
+    for set in sets.map(|set| [Constraint::from(set)]) {
+        for batch_size in [None, Some(1), Some(8), Some(50)] {
+            for direction in [Direction::Plain, Direction::Nesterov, Direction::Adam].map(Some) {
+                let (learning_rate, plain) = (Some(1e-6), GradientDescent::default());
+                let method =
+                    GradientDescent { learning_rate, batch_size, direction, ..plain }.into();
+                let allocations = |epochs: usize| {
+                    let (max_iter, threads) = (Some(epochs), Threads::new(1).unwrap());
+                    let settings = Settings { method, max_iter, threads, ..Settings::default() };
+                    let before = ALLOCATIONS.load(Relaxed);
+                    let fit = Problem::new(&data).subject_to(&set).solve_with(&settings).unwrap();
+                    assert_eq!(fit.iterations, epochs);
+                    ALLOCATIONS.load(Relaxed) - before
+                };
+                // The history has room for both runs after its fourth doubling.
+                allocations(1);
+                assert_eq!(allocations(70), allocations(120), "{method:?} on {set:?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,106 @@
+"""The projected methods on functions with known minima."""
+
+import numpy as np
+import pytest
+from scipy.optimize import rosen, rosen_der
+from scipy.special import softmax
+
+import perpend
+from support import assert_close
+
+each_method = pytest.mark.parametrize(
+    "method", ["auto", "gd", "momentum", "nesterov", "rmsprop", "adam"]
+)
+
+
+def rosenbrock(x):
+    return rosen(x), rosen_der(x)
+
+
+def rastrigin(x):
+    return np.sum(x**2 + 10 - 10 * np.cos(2 * np.pi * x)), 2 * x + 20 * np.pi * np.sin(
+        2 * np.pi * x
+    )
+
+
+@each_method
+def test_rosenbrock_in_a_ball(method):
+    found = perpend.minimize(rosenbrock, [-1.2, 1], constraints=[perpend.L2Ball(1)], method=method)
+    assert found.status == "optimal"
+    assert_close(found.x, [0.7864151542, 0.6176983125], 1e-8)
+
+
+@pytest.mark.parametrize("size", [2, 20])
+@pytest.mark.parametrize("factor", [1e-12, 1, 1e12])
+def test_the_scale_of_the_function_does_not_matter(factor, size):
+    found = perpend.minimize(lambda x: (factor * rosen(x), factor * rosen_der(x)), np.zeros(size))
+    assert found.status == "optimal"
+    assert_close(found.x, np.ones(size), 1e-6)
+
+
+@each_method
+def test_a_function_that_is_undefined_outside_the_set(method):
+    cost = np.array([0.0, 1, 2, 3])
+
+    def free_energy(x):
+        with np.errstate(all="ignore"):
+            return cost @ x + x @ np.log(x), cost + np.log(x) + 1
+
+    found = perpend.minimize(free_energy, np.ones(4), lower=0, sum_to=1, method=method)
+    assert found.status == "optimal"
+    assert_close(found.x, softmax(-cost), 1e-8)
+
+
+def test_a_matrix_keeps_its_shape():
+    target = np.array([[1.0, 2], [2, 1]])
+    found = perpend.minimize(
+        lambda M: (np.sum((M - target) ** 2), 2 * (M - target)),
+        np.eye(2),
+        constraints=perpend.Psd(),
+    )
+    assert_close(found.x, np.full((2, 2), 1.5))
+
+
+@pytest.mark.parametrize("search", [{"starts": 300}, {"restarts": 150}], ids=str)
+def test_many_starts_leave_a_local_minimum(search):
+    options = {"lower": -5, "upper": 5, "method": "gd", "seed": 1}
+    assert perpend.minimize(rastrigin, [3.98, 3.98], **options, tol=0.1).objective > 1
+    found = perpend.minimize(rastrigin, [3.98, 3.98], **options, **search)
+    assert found.objective == found.values.min() < 1e-9
+    assert np.array_equal(
+        found.values, perpend.minimize(rastrigin, [3.98, 3.98], **options, **search).values
+    )
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda x: (x[0], np.array([1.0, 0])), lambda x: (rosen(x), -rosen_der(x))],
+    ids=["no minimum", "wrong gradient"],
+)
+def test_what_has_no_answer_is_not_called_optimal(function):
+    with pytest.warns(perpend.ConvergenceWarning):
+        assert perpend.minimize(function, [0.3, 2.0], max_iter=2000).status != "optimal"
+
+
+def test_check_gradient_names_the_wrong_entry():
+    x = np.array([0.0, 1e-9, 3, -200])
+    assert perpend.check_gradient(rosenbrock, x)
+    found = perpend.check_gradient(lambda x: (rosen(x), rosen_der(x) * [1, 1, 1.001, 1]), x)
+    assert (found.ok, found.worst) == (False, 2)
+    assert found.error == pytest.approx(1e-3, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "error", "words"),
+    [
+        (lambda x: 1 / 0, {}, ZeroDivisionError, "division"),
+        (lambda x: 1.0, {}, ValueError, "its value and its gradient"),
+        (lambda x: (1.0, [1.0]), {}, ValueError, "gradient has 1 values, but needs 2"),
+        (lambda x: (np.nan, x), {}, ValueError, "at the start is NaN"),
+        (rosenbrock, {"method": "sgd"}, ValueError, "takes no method but"),
+        (rosenbrock, {"l2": 1}, TypeError, "takes no l2"),
+    ],
+)
+def test_bad_functions_are_named(function, options, error, words):
+    with pytest.raises(error, match=words):
+        perpend.minimize(function, [1.0, 2.0], **options)
