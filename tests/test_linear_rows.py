@@ -66,7 +66,7 @@ def test_a_thousand_mixed_problems(first):
 
 
 def planted_rows(seed, rows, columns, l1=0.0, free=0.5):
-    """Bends the columns until a chosen point, on 5 equalities and 10 of 30 inequalities, is best."""
+    """Bends the columns until a chosen point, on 5 equalities and 10 of 30 inequalities, wins."""
     rng = np.random.default_rng(seed)
     coef = rng.uniform(0.1, 1, columns) * (rng.random(columns) < free)
     A_eq, A_ub = rng.normal(size=(5, columns)), rng.normal(size=(30, columns))

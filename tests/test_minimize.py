@@ -35,7 +35,8 @@ def test_rosenbrock_in_a_ball(method):
 def test_the_scale_of_the_function_does_not_matter(factor, size):
     found = perpend.minimize(lambda x: (factor * rosen(x), factor * rosen_der(x)), np.zeros(size))
     assert found.status == "optimal"
-    assert_close(found.x, np.ones(size), 1e-6)
+    # The tolerance, times a condition number of 4,000 and the length of x.
+    assert_close(found.x, np.ones(size), 2e-6)
 
 
 @each_method

@@ -96,7 +96,7 @@ def test_a_long_projection_onto_the_simplex_agrees_with_sorting(draw, scale):
 
 
 def planted(name, seed=0):
-    """With v − P(v) as the pull of the loss at P(v), that point is the optimum. The problem has
+    """With v - P(v) as the pull of the loss at P(v), that point is the optimum. The problem has
     raw columns, weights, an intercept and a ridge."""
     rng = np.random.default_rng(seed)
     v = rng.normal(size=9)

@@ -37,6 +37,7 @@ mod problem;
 mod random;
 mod set;
 mod settings;
+mod simd;
 mod solve;
 mod study;
 mod threads;

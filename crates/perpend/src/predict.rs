@@ -5,6 +5,7 @@ use std::ops::Range;
 use faer::Mat;
 
 use crate::data::unit_of;
+use crate::simd::vectorised;
 use crate::{Dense, Error, Fit, Matrix, Result, Threads};
 
 /// Rows are copied into columns in blocks of this many, by this many columns.
@@ -59,7 +60,7 @@ impl Fit {
                 source.copy_to(block.get_mut(..rows.len(), ..columns.len()));
                 for (target, output) in outputs.iter_mut().enumerate() {
                     let coef = &self.coef_of(target)[columns.clone()];
-                    pulp::Arch::new().dispatch(
+                    vectorised(
                         #[inline(always)]
                         || add_terms(&mut output[rows.clone()], &block, coef),
                     );

@@ -4,7 +4,7 @@ use super::restriction::{self, Restriction};
 use super::{Constraint, Equality, Linear, Member, Region, conflict, contradiction, worse};
 use crate::{Result, Threads};
 
-/// Some point meets the region and the hard rows. Unknowns are numbered by column, and the
+/// Unknowns are numbered by column, and the
 /// intercept comes last.
 #[derive(Clone, Debug)]
 pub(crate) struct Feasible {
@@ -17,6 +17,30 @@ pub(crate) struct Feasible {
 impl Feasible {
     /// Checks the constraints, and that they do not contradict each other.
     pub fn new(
+        constraints: &[Constraint],
+        columns: usize,
+        has_intercept: bool,
+        threads: Threads<'_>,
+    ) -> Result<Self> {
+        let feasible = Self::unconfirmed(constraints, columns, has_intercept, threads)?;
+        feasible.confirm(constraints, has_intercept, threads).map(|()| feasible)
+    }
+
+    /// Refuses rows that contradict each other, which takes about as long as solving under them.
+    pub fn confirm(
+        &self,
+        constraints: &[Constraint],
+        has_intercept: bool,
+        threads: Threads<'_>,
+    ) -> Result<()> {
+        match contradiction::find(&self.region, &self.rows, threads)? {
+            Some(_) => Err(conflict::explain(constraints, self.columns(), has_intercept, threads)?),
+            None => Ok(()),
+        }
+    }
+
+    /// As [`new`](Self::new), without [`confirm`](Self::confirm).
+    pub fn unconfirmed(
         constraints: &[Constraint],
         columns: usize,
         has_intercept: bool,
@@ -38,7 +62,6 @@ impl Feasible {
         feasible.absorb_lone_equality();
         if consistent
             && feasible.region.reaches_total()
-            && contradiction::find(&feasible.region, &feasible.rows, threads)?.is_none()
             && feasible.members.iter().all(|member| member.meets_box(&feasible.region))
         {
             return Ok(feasible);

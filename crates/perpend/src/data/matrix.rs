@@ -80,11 +80,12 @@ impl<'a> Matrix<'a> {
         with_view!(self, |view| view.ncols())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(self, row: usize, column: usize) -> f64 {
         with_view!(self, |view| widen(view[(row, column)]))
     }
 
+    #[inline(always)]
     pub(crate) fn transpose(self) -> Self {
         with_view!(self, |view| view.transpose().into())
     }
@@ -108,6 +109,7 @@ impl<'a> Matrix<'a> {
     }
 
     /// The same view, if it holds doubles and each of its columns is contiguous.
+    #[inline(always)]
     pub(super) fn as_columns(self) -> Option<MatRef<'a, f64, usize, usize, faer::ContiguousFwd>> {
         match self.0 {
             View::F64(view) => view.try_as_col_major(),

@@ -2,14 +2,20 @@
 
 use std::ops::Range;
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut};
+use memmap2::MmapMut;
 
 use super::block::blocks;
 use super::prefetch::{LINE, prefetch};
-use super::strips::{BLOCK_ENTRIES, add_centred, centred_dot, for_each_row, strips, sum_of};
+use super::strips::{BLOCK_ENTRIES, Strips, add_strips, centred_dot, for_each_row, strips, sum_of};
 use super::{Dense, Matrix};
-use crate::{Result, Threads};
+use crate::simd::vectorised;
+use crate::{Error, Result, Threads};
+
+/// Rows that follow each other are fetched this many entries early.
+const AHEAD: usize = 800;
 
 /// The residual r = (x − centre) · coef + level − share · y.
 #[derive(Clone, Copy)]
@@ -63,7 +69,7 @@ pub trait Rows {
 pub(super) struct DenseRows<'a> {
     data: Dense<'a>,
     /// X row after row, where shuffled reads of it would otherwise touch a line for each entry.
-    by_row: Vec<f64>,
+    by_row: Option<MmapMut>,
     parts: Vec<Part>,
     scratch: Vec<f64>,
 }
@@ -80,7 +86,7 @@ struct Part {
 
 impl<'a> DenseRows<'a> {
     pub fn new(data: Dense<'a>) -> Self {
-        Self { data, by_row: Vec::new(), parts: Vec::new(), scratch: Vec::new() }
+        Self { data, by_row: None, parts: Vec::new(), scratch: Vec::new() }
     }
 }
 
@@ -140,9 +146,9 @@ impl Rows for DenseRows<'_> {
         threads: Threads<'_>,
     ) -> Result<(Vec<usize>, f64)> {
         let (data, (rows, columns)) = (self.data, (self.data.x.rows(), self.data.x.columns()));
-        if data.x.is_by_column() && columns > 1 && self.by_row.is_empty() {
-            self.by_row = vec![0.0; rows * columns];
-            let mut rest = &mut self.by_row[..];
+        if data.x.is_by_column() && columns > 1 && self.by_row.is_none() {
+            let mut rest: &mut [f64] =
+                cast_slice_mut(self.by_row.insert(large_buffer(rows * columns)?));
             let parts = threads.ranges(rows, 8 * columns);
             let parts =
                 parts.filter_map(|rows| Some((rest.split_off_mut(..rows.len() * columns)?, rows)));
@@ -163,7 +169,7 @@ impl Rows for DenseRows<'_> {
                 threads,
                 #[inline(always)]
                 |row, values| {
-                    let square = sum_of([values, centre, metric], |x, centre, m| {
+                    let square = sum_of([values, centre, metric], AHEAD, |x, centre, m| {
                         (x - centre) * m * (x - centre)
                     });
                     largest = f64::max(largest, data.weight(row) * (base + square));
@@ -188,11 +194,10 @@ impl Rows for DenseRows<'_> {
         let Self { data, by_row: copy, scratch, .. } = self;
         let x = by_row(data, copy);
         let per_weight = data.tally.rows as f64 / (data.tally.weight.0 * batch.len() as f64);
-        pulp::Arch::new().dispatch(
+        vectorised(
             #[inline(always)]
             || {
                 let mut mean = 0.0;
-                slopes.fill(0.0);
                 for (k, &row) in batch.iter().enumerate() {
                     if let Some(&later) = coming.get(k) {
                         fetch_row(x, later);
@@ -206,9 +211,14 @@ impl Rows for DenseRows<'_> {
                         }
                     };
                     let offset = at.level - at.share * data.y.get(row, 0);
-                    let weighted = (centred_dot(values, at.centre, at.coef) + offset)
+                    let weighted = (centred_dot(values, 0, at.centre, at.coef) + offset)
                         * (data.weight(row) * per_weight);
-                    add_centred(slopes, weighted, values, at.centre);
+                    let entries = slopes.iter_mut().zip(values).zip(at.centre);
+                    if k == 0 {
+                        entries.for_each(|((slope, x), centre)| *slope = weighted * (x - centre));
+                    } else {
+                        entries.for_each(|((slope, x), centre)| *slope += weighted * (x - centre));
+                    }
                     mean += weighted;
                 }
                 mean
@@ -217,12 +227,21 @@ impl Rows for DenseRows<'_> {
     }
 }
 
+/// Room for this many doubles. Ordinary pages would take longer to fault in than to fill.
+fn large_buffer(length: usize) -> Result<MmapMut> {
+    let refusal =
+        |_| Error::unsupported("there is no memory for a copy of X; pass it in row-major order");
+    let buffer = MmapMut::map_anon(length * size_of::<f64>()).map_err(refusal)?;
+    #[cfg(target_os = "linux")]
+    let _ = buffer.advise(memmap2::Advice::HugePage);
+    Ok(buffer)
+}
+
 #[inline(always)]
-fn by_row<'a>(data: &Dense<'a>, copy: &'a [f64]) -> Matrix<'a> {
-    if copy.is_empty() {
-        return data.x;
-    }
-    faer::MatRef::from_row_major_slice(copy, data.x.rows(), data.x.columns()).into()
+fn by_row<'a>(data: &Dense<'a>, copy: &'a Option<MmapMut>) -> Matrix<'a> {
+    let Some(copy) = copy else { return data.x };
+    faer::MatRef::<f64>::from_row_major_slice(cast_slice(copy), data.x.rows(), data.x.columns())
+        .into()
 }
 
 #[inline(always)]
@@ -242,63 +261,94 @@ impl Part {
         threads: Threads<'_>,
     ) -> Result<()> {
         let Self { rows, slopes, means, residuals, scratch } = self;
-        let per_weight = data.tally.weight.0.recip();
         slopes.fill(0.0);
         *means = [0.0; 2];
+        let (is_by_column, columns) = (data.x.is_by_column(), data.x.columns());
         // Sums over short runs keep the rounding of the loss from growing with the rows.
-        let height = (2 * BLOCK_ENTRIES / data.x.columns().max(1)).clamp(256, 2048);
+        let height = (3 * BLOCK_ENTRIES / 2 / columns.max(1))
+            .clamp(if is_by_column { 256 } else { 4 }, 2048);
         for (rows, _) in blocks(rows.clone(), height) {
-            let mut sums = [0.0; 2];
-            let mut weigh = |row: usize, fitted: f64| {
-                let residual = fitted + (at.level - at.share * data.y.get(row, 0));
-                let weighted = residual * (data.weight(row) * per_weight);
-                sums = [sums[0] + weighted, sums[1] + weighted * residual];
-                weighted
-            };
-            if data.x.is_by_column() {
-                threads.check()?;
-                residuals.clear();
-                residuals.resize(rows.len(), 0.0);
-                let block = strips(data.x.subrows(rows.clone()), scratch);
-                pulp::Arch::new().dispatch(
-                    #[inline(always)]
-                    || {
-                        for (j, (&centre, &coef)) in at.centre.iter().zip(at.coef).enumerate() {
-                            let values = residuals.iter_mut().zip(block.col(j).as_slice());
-                            values
-                                .for_each(|(residual, value)| *residual += (value - centre) * coef);
-                        }
-                        rows.zip(&mut *residuals).for_each(|(row, r)| *r = weigh(row, *r));
-                        for (j, (slope, &centre)) in slopes.iter_mut().zip(at.centre).enumerate() {
-                            let column = block.col(j).as_slice();
-                            let next = column.as_ptr_range().end;
-                            (0..size_of_val(column))
-                                .step_by(LINE)
-                                .for_each(|at| prefetch(next.wrapping_byte_add(at)));
-                            *slope +=
-                                sum_of([column, residuals, residuals], |x, r, _| (x - centre) * r);
-                        }
-                    },
-                );
-            } else {
-                for_each_row(
-                    data.x,
-                    rows,
-                    scratch,
-                    threads,
-                    #[inline(always)]
-                    |row, values| {
-                        add_centred(
-                            slopes,
-                            weigh(row, centred_dot(values, at.centre, at.coef)),
-                            values,
-                            at.centre,
-                        );
-                    },
-                )?;
-            }
+            threads.check()?;
+            let (part, sums) = (data.x.subrows(rows.clone()), &mut [0.0; 2]);
+            let block = strips(if is_by_column { part } else { part.transpose() }, scratch);
+            residuals.clear();
+            residuals.resize(if is_by_column { rows.len() } else { 0 }, 0.0);
+            vectorised(
+                #[inline(always)]
+                || {
+                    if is_by_column {
+                        add_by_column(data, at, block, rows.start, sums, residuals, slopes);
+                    } else {
+                        add_by_row(data, at, block, rows.start, sums, slopes);
+                    }
+                },
+            );
             *means = [means[0] + sums[0], means[1] + sums[1]];
         }
         Ok(())
     }
+}
+
+/// Each row is still in the first-level cache when its residual is known.
+#[inline(always)]
+fn add_by_row(
+    data: &Dense<'_>,
+    at: Combination<'_>,
+    rows: Strips<'_>,
+    first: usize,
+    sums: &mut [f64; 2],
+    slopes: &mut [f64],
+) {
+    let centre = &at.centre[..slopes.len()];
+    add_strips(
+        slopes,
+        rows,
+        #[inline(always)]
+        |k| {
+            weigh(
+                data,
+                at,
+                sums,
+                first + k,
+                centred_dot(rows.col(k).as_slice(), AHEAD, centre, at.coef),
+            )
+        },
+        |_, j| centre[j],
+    );
+}
+
+/// The second sweep finds the block in cache, and fetches the next one as it goes.
+#[inline(always)]
+fn add_by_column(
+    data: &Dense<'_>,
+    at: Combination<'_>,
+    columns: Strips<'_>,
+    first: usize,
+    sums: &mut [f64; 2],
+    residuals: &mut [f64],
+    slopes: &mut [f64],
+) {
+    add_strips(residuals, columns, |j| at.coef[j], |j, _| at.centre[j]);
+    for (row, residual) in (first..).zip(&mut *residuals) {
+        *residual = weigh(data, at, sums, row, *residual);
+    }
+    for (j, (slope, &centre)) in slopes.iter_mut().zip(at.centre).enumerate() {
+        let column = columns.col(j).as_slice();
+        *slope += sum_of([column, residuals, residuals], column.len(), |x, r, _| (x - centre) * r);
+    }
+}
+
+/// Completes a row's residual r, adds its shares of the means of r and r², and returns the first.
+#[inline(always)]
+fn weigh(
+    data: &Dense<'_>,
+    at: Combination<'_>,
+    sums: &mut [f64; 2],
+    row: usize,
+    fitted: f64,
+) -> f64 {
+    let residual = fitted + (at.level - at.share * data.y.get(row, 0));
+    let weighted = residual * (data.weight(row) / data.tally.weight.0);
+    *sums = [sums[0] + weighted, sums[1] + weighted * residual];
+    weighted
 }

@@ -6,6 +6,8 @@ use faer::{ContiguousFwd, MatMut, MatRef};
 
 use super::Matrix;
 use super::block::blocks;
+use super::prefetch::prefetch;
+use crate::simd::vectorised;
 use crate::{Result, Threads};
 
 /// Enough independent sums for the widest vectors, twice over.
@@ -42,10 +44,10 @@ pub(super) fn for_each_row(
     for (rows, _) in blocks(rows, (BLOCK_ENTRIES / x.columns().max(1)).max(8)) {
         threads.check()?;
         let block = strips(x.subrows(rows.clone()).transpose(), scratch);
-        pulp::Arch::new().dispatch(
+        vectorised(
             #[inline(always)]
             || {
-                for (k, row) in rows.enumerate() {
+                for (k, row) in rows.clone().enumerate() {
                     visit(row, block.col(k).as_slice());
                 }
             },
@@ -54,14 +56,24 @@ pub(super) fn for_each_row(
     Ok(())
 }
 
-/// Σ term(a, b, c) over three slices of one length, in an order that vectorises.
+/// Σ term(a, b, c) over three slices of one length, in an order that vectorises. Meanwhile it asks
+/// memory for what lies `ahead` entries past the first slice's.
 #[inline(always)]
-pub(super) fn sum_of(slices: [&[f64]; 3], term: impl Fn(f64, f64, f64) -> f64) -> f64 {
+pub(super) fn sum_of(
+    slices: [&[f64]; 3],
+    ahead: usize,
+    term: impl Fn(f64, f64, f64) -> f64,
+) -> f64 {
     let length = slices[0].len();
-    let [(a, a_rest), (b, b_rest), (c, c_rest)] =
-        slices.map(|it| it[..length].as_chunks::<LANES>());
+    let (a, a_rest) = slices[0].as_chunks::<LANES>();
+    let (b, b_rest) = slices[1][..length].as_chunks::<LANES>();
+    let (c, c_rest) = slices[2][..length].as_chunks::<LANES>();
     let mut sums = [0.0; LANES];
     for ((a, b), c) in a.iter().zip(b).zip(c) {
+        if ahead > 0 {
+            prefetch(a.as_ptr().wrapping_add(ahead));
+            prefetch(a.as_ptr().wrapping_add(ahead + LANES / 2));
+        }
         for lane in 0..LANES {
             sums[lane] += term(a[lane], b[lane], c[lane]);
         }
@@ -82,14 +94,32 @@ pub(super) fn sum_of(slices: [&[f64]; 3], term: impl Fn(f64, f64, f64) -> f64) -
 
 /// (row − centre) · coef
 #[inline(always)]
-pub(super) fn centred_dot(row: &[f64], centre: &[f64], coef: &[f64]) -> f64 {
-    sum_of([row, centre, coef], |value, centre, coef| (value - centre) * coef)
+pub(super) fn centred_dot(row: &[f64], ahead: usize, centre: &[f64], coef: &[f64]) -> f64 {
+    sum_of([row, centre, coef], ahead, |value, centre, coef| (value - centre) * coef)
 }
 
-/// sum += factor · (row − centre)
+/// sum[i] += Σ factor(k) · (entry i of strip k − centre(k, i)). Four strips at a time keep more
+/// reads in flight, and write the sum less often.
 #[inline(always)]
-pub(super) fn add_centred(sum: &mut [f64], factor: f64, row: &[f64], centre: &[f64]) {
-    for ((sum, value), centre) in sum.iter_mut().zip(row).zip(centre) {
-        *sum += factor * (value - centre);
+pub(super) fn add_strips(
+    sum: &mut [f64],
+    block: Strips<'_>,
+    mut factor: impl FnMut(usize) -> f64,
+    centre: impl Fn(usize, usize) -> f64,
+) {
+    let (length, whole) = (sum.len(), block.ncols() - block.ncols() % 4);
+    for k in (0..whole).step_by(4) {
+        let factors = [factor(k), factor(k + 1), factor(k + 2), factor(k + 3)];
+        let strip = |offset: usize| &block.col(k + offset).as_slice()[..length];
+        let strips = [strip(0), strip(1), strip(2), strip(3)];
+        for (i, sum) in sum.iter_mut().enumerate() {
+            let term =
+                |offset: usize| factors[offset] * (strips[offset][i] - centre(k + offset, i));
+            *sum += (term(0) + term(1)) + (term(2) + term(3));
+        }
+    }
+    for k in whole..block.ncols() {
+        let (factor, values) = (factor(k), sum.iter_mut().zip(block.col(k).as_slice()));
+        values.enumerate().for_each(|(i, (sum, value))| *sum += factor * (value - centre(k, i)));
     }
 }

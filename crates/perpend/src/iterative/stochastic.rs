@@ -11,6 +11,7 @@ use super::setup::Setup;
 use super::update::Update;
 use super::{Direction, GradientDescent, Loss, Point, Space, Stepper};
 use crate::data::Rows;
+use crate::simd::vectorised;
 use crate::{Result, Threads};
 
 /// A row is fetched from memory this many rows before it is needed.
@@ -39,6 +40,8 @@ pub struct Stochastic<'a> {
     rate: f64,
     epoch: usize,
     stage: Stage,
+    /// The rate of the mean's own step, if there are constraints or a lasso.
+    landing_rate: Option<f64>,
     /// The most curvature that a batch can have.
     pub curvature: f64,
     /// The most rows in an epoch.
@@ -85,7 +88,9 @@ impl<'a> Stochastic<'a> {
         let averages = descent
             .average
             .unwrap_or(descent.learning_rate.is_none() && !descent.variance_reduction);
+        let is_plain = space.feasible.is_whole_space() && !setup.task.penalty.has_lasso();
         Ok(Self {
+            landing_rate: (!is_plain).then(|| curvature.map_or(largest, |it| it.largest).recip()),
             descent: *descent,
             rows,
             most_rows: order.len(),
@@ -188,9 +193,9 @@ impl<'a> Stochastic<'a> {
         self.update.heading.fill(0.0);
         self.update.apply(1e-20 * self.rate, &mut self.at.x)?;
         space.evaluate(loss, &mut self.at)?;
-        if space.lasso.iter().any(|&lasso| lasso > 0.0) {
-            // Nor is a mean ever exactly zero, until it takes a step along the whole gradient.
-            self.update.plain_step(space, self.curvature.recip(), &mut self.at)?;
+        if let Some(rate) = self.landing_rate {
+            // Noise keeps a mean off its bounds and zeros, until it steps along the whole gradient.
+            self.update.plain_step(space, rate, &mut self.at)?;
             space.evaluate(loss, &mut self.at)?;
         }
         Ok(())
@@ -234,7 +239,7 @@ impl<'a> Stepper<Loss<'a>> for Stochastic<'a> {
             start.copy(&self.at);
         }
         let rate = self.descent.decayed(self.rate, self.epoch);
-        let steps = pulp::Arch::new().dispatch(
+        let steps = vectorised(
             #[inline(always)]
             || self.run_epoch(space, &loss.ridge, rate),
         )?;

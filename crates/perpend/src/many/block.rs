@@ -8,10 +8,10 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, Par, unzip, zip};
 
 use super::design::Design;
-use super::lanes::vectorised;
 use super::pivoting::{Pivoting, Steps};
 use super::weighting::{SAFE_SQUARES, Variables, sum_squares};
 use crate::problem::Task;
+use crate::simd::vectorised;
 use crate::{Matrix, Outcome, Result};
 
 /// The relative error in coefficients or residual sums that calls for another round.

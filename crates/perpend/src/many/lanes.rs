@@ -7,11 +7,6 @@ use pulp::Simd;
 /// Enough independent registers to hide the latency of a chain of multiplications.
 const REGISTERS: usize = 4;
 
-/// Compiles plain loops for the best instruction set. `work` must be `#[inline(always)]`.
-pub(super) fn vectorised(work: impl FnOnce()) {
-    pulp::Arch::new().dispatch(work);
-}
-
 #[derive(Clone, Copy)]
 pub(super) struct Lanes<S: Simd>(S, [S::f64s; REGISTERS]);
 

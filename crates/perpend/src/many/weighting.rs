@@ -3,8 +3,8 @@
 
 use faer::Mat;
 
-use super::lanes::vectorised;
 use crate::Matrix;
+use crate::simd::vectorised;
 
 /// Sums of squares outside this range could overflow or underflow in a later product.
 pub(super) const SAFE_SQUARES: std::ops::Range<f64> = 1e-120..1e120;

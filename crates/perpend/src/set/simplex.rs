@@ -2,6 +2,7 @@
 //! bound on τ, so a sample rules out most of them, and nothing is sorted.
 
 use crate::constraint::Sum;
+use crate::simd::vectorised;
 
 const SAMPLE: usize = 4096;
 const LANES: usize = 32;
@@ -9,7 +10,7 @@ const LANES: usize = 32;
 /// Returns false where the general method is needed: for values that are not finite, or so far
 /// from the simplex that subtracting τ costs digits.
 pub fn project(point: &[f64], total: f64, nearest: &mut [f64]) -> bool {
-    pulp::Arch::new().dispatch(
+    vectorised(
         #[inline(always)]
         || {
             let sample: Vec<f64> =
