@@ -317,6 +317,10 @@ def test_bad_settings_name_the_value_and_the_rule(settings, words):
     [
         ({"method": "cg", "lower": 0}, '"cg" takes no constraints'),
         ({"method": "coordinate", "sum_to": 1}, "no constraints but bounds"),
+        (
+            {"method": "coordinate", "intercept": True, "constraints": "Intercept >= 0"},
+            "but bounds",
+        ),
         ({"patience": 3}, "takes no stopping rule"),
         ({"method": "gd", "min_gain": 1}, "given with patience"),
         ({"method": "gd", "validation": (np.eye(2), [1, 2])}, "validation rows have 2 columns"),

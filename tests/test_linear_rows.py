@@ -225,3 +225,22 @@ def test_a_sweep_marks_the_limits_that_cannot_be_met():
 def test_bad_rows_are_named(options, words):
     with pytest.raises(ValueError, match=words):
         perpend.solve(*regression(0, 9, 3), **options)
+
+
+def test_a_quotient_that_rounds_does_not_contradict():
+    fit = perpend.solve(*regression(0, 30, 3), constraints=["3*x0 == 0.3", "x0 >= 0.1"])
+    assert (fit.status, fit.coef[0]) == ("optimal", pytest.approx(0.1, rel=1e-15))
+
+
+def test_a_conflict_with_a_ball_names_only_the_bounds_that_it_needs():
+    with pytest.raises(perpend.InfeasibleError) as caught:
+        perpend.solve(*regression(0, 30, 3), constraints=["x0 >= 0.1", "x1 >= 2", "norm2(*) <= 1"])
+    assert caught.value.conflict == ["x1 >= 2", "norm2(*) <= 1"]
+
+
+def test_admm_does_not_take_the_free_optimum_for_that_of_a_soft_row():
+    X, y = regression(1, 50, 4)
+    free = perpend.solve(X, y)
+    rules = [perpend.Soft(f"x0 + x1 <= {free.coef[:2].sum() - 1}", price=0.01), perpend.L2Ball(99)]
+    fit = perpend.solve(X, y, constraints=rules, method="admm", start=free)
+    assert fit.objective == pytest.approx(perpend.solve(X, y, constraints=rules).objective, 1e-10)

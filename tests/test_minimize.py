@@ -105,3 +105,27 @@ def test_check_gradient_names_the_wrong_entry():
 def test_bad_functions_are_named(function, options, error, words):
     with pytest.raises(error, match=words):
         perpend.minimize(function, [1.0, 2.0], **options)
+
+
+@each_method
+@pytest.mark.parametrize(
+    ("function", "start", "minimum"),
+    [
+        (lambda x: (1e14 + np.sum((x - 3) ** 2), 2 * (x - 3)), 2.0, 3.0),
+        (lambda x: (np.sum(np.cosh(x - 1)), np.sinh(x - 1)), 40.0, 1.0),
+        (lambda x: (np.sum(np.exp(x) - 2 * x), np.exp(x) - 2), 50.0, np.log(2)),
+    ],
+    ids=["offset", "cosh", "exp"],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_a_large_value_or_a_steep_start_does_not_pass_for_a_minimum(
+    method, function, start, minimum
+):
+    found = perpend.minimize(function, [start], method=method)
+    assert found.status != "optimal" or found.x[0] == pytest.approx(minimum, rel=1e-8)
+    assert found.status == "optimal" or method != "auto"
+
+
+def test_sets_with_no_joint_projection_are_refused():
+    with pytest.raises(ValueError, match="minimize needs a joint projection"):
+        perpend.minimize(rosenbrock, [0, 0], constraints=[perpend.L1Ball(1), perpend.L2Ball(1)])

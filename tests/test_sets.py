@@ -153,7 +153,7 @@ def dykstra(v, projections):
     for _ in range(3000):
         for k, project in enumerate(projections):
             moved = v + corrections[k]
-            v = project(moved, np.ones(9))
+            v = project(moved, np.ones(len(v)))
             corrections[k] = moved - v
     return v
 
@@ -167,9 +167,32 @@ def test_an_intersection_is_refused_by_gradient_methods_and_solved_by_default(na
     v, sets = np.random.default_rng(2).normal(0.5, 1, 9), [SETS[name][0] for name in names]
     with pytest.raises(ValueError, match=r'no joint projection.*"admm"'):
         perpend.solve(np.eye(9), v, constraints=sets, method="gd")
-    fit = perpend.solve(np.eye(9), v, constraints=sets)
-    assert (fit.status, fit.method) == ("optimal", "admm")
-    assert_close(fit.coef, dykstra(v, [SETS[name][1] for name in names]), 1e-5)
+    for method in ["auto", "admm"]:
+        fit = perpend.solve(np.eye(9), v, constraints=sets, method=method)
+        assert fit.status == "optimal"
+        assert_close(fit.coef, dykstra(v, [SETS[name][1] for name in names]), 1e-5)
+
+
+def test_two_balls_and_a_sum_on_raw_columns():
+    rules = ["sum(*) == 1", "norm1(*) <= 2", "norm2(*) <= 1"]
+    fit = perpend.fit("price ~ .", HOUSES, constraints=rules)
+    table = np.loadtxt(HOUSES, delimiter=",", skiprows=1)
+    centred = table - table.mean(axis=0)
+    step, b = 1 / np.linalg.norm(centred[:, :5], 2) ** 2, fit.coef
+    moved = b - step * centred[:, :5].T @ (centred[:, :5] @ b - centred[:, 5])
+    sets = [perpend.Affine(np.ones((1, 5)), [1]), perpend.L1Ball(2), perpend.L2Ball(1)]
+    assert fit.status == "optimal"
+    assert_close(dykstra(moved, [it.project for it in sets]), b, 1e-6)
+
+
+@pytest.mark.parametrize("size", [0, 1, 1e6, 1e9])
+@pytest.mark.parametrize("ball", [perpend.L1Ball(1.2), perpend.L2Ball(0.6)], ids=["l1", "l2"])
+def test_a_ball_is_met_whatever_the_size_of_the_target(ball, size):
+    rng = np.random.default_rng(3)
+    X, y = design(rng, 60, 5), size * rng.normal(size=60)
+    fit = perpend.solve(X, y, sum_to=1, constraints=[ball])
+    assert fit.status == "optimal"
+    assert_close(ball.project(fit.coef), fit.coef, 1e-11)
 
 
 def test_the_grammar_names_the_sets():

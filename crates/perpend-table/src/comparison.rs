@@ -154,6 +154,9 @@ impl Pattern {
             return Ok(vec![unknown]);
         }
         let text = abridge(&self.text);
+        if text == "Intercept" {
+            return Err("the model has no coefficient `Intercept`: it is fitted without one".into());
+        }
         if self.stars.is_empty() {
             let nearest = suggest(&self.text, names.keys().map(String::as_str));
             return Err(format!("the model has no coefficient `{text}`{nearest}"));

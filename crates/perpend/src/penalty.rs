@@ -19,6 +19,8 @@ pub struct Pressure<'a> {
     pub norm: Norm,
     pub is_inside: &'a [bool],
     pub strength: f64,
+    /// That of the ball whose search this one is part of.
+    pub outer: Option<&'a Pressure<'a>>,
 }
 
 impl Penalty<'_> {
@@ -31,11 +33,11 @@ impl Penalty<'_> {
     }
 
     pub fn has_lasso(&self) -> bool {
-        self.l1 > 0.0 || self.ball.is_some_and(|ball| ball.norm == Norm::One)
+        self.l1 > 0.0 || self.balls(Norm::One).next().is_some()
     }
 
     pub fn has_ridge(&self) -> bool {
-        self.l2 > 0.0 || self.ball.is_some_and(|ball| ball.norm == Norm::Two)
+        self.l2 > 0.0 || self.balls(Norm::Two).next().is_some()
     }
 
     pub fn is_none(&self) -> bool {
@@ -72,6 +74,11 @@ impl Penalty<'_> {
     }
 
     fn pressure(&self, norm: Norm, j: usize) -> f64 {
-        self.ball.filter(|it| it.norm == norm && it.is_inside[j]).map_or(0.0, |it| it.strength)
+        self.balls(norm).filter(|it| it.is_inside[j]).fold(0.0, |sum, it| sum + it.strength)
+    }
+
+    fn balls(&self, norm: Norm) -> impl Iterator<Item = &Pressure<'_>> {
+        std::iter::successors(self.ball.as_ref(), |ball| ball.outer)
+            .filter(move |it| it.norm == norm)
     }
 }

@@ -9,7 +9,10 @@ use crate::problem::Task;
 use crate::{Dense, Error, Fit, GradientDescent, Result, Settings, components, iterative, solve};
 
 /// With more rows and more columns than this, general constraints go to ADMM first.
-const LARGE: usize = 2500;
+const LARGE: usize = 4000;
+
+/// The search for each ball's multiplier takes some fifteen fits under the others.
+const MOST_BALLS: usize = 3;
 
 /// How to find the minimum.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -19,7 +22,7 @@ pub enum Method {
     Auto,
     /// One factorisation, refined. It gives the rank and standard errors, and takes no constraints.
     Direct,
-    /// Exact, for linear constraints, a lasso and one ball.
+    /// Exact, for linear constraints, a lasso and up to three balls.
     ActiveSet,
     /// Gradient descent in any of its forms, projected onto the constraints.
     Gradient(GradientDescent),
@@ -119,7 +122,9 @@ pub(crate) fn exact(task: &Task<'_>) -> Option<Method> {
             Some(Method::Direct)
         }
         [] => Some(Method::ActiveSet),
-        [member] => member.set.ball().map(|_| Method::ActiveSet),
+        balls if balls.len() <= MOST_BALLS && balls.iter().all(|it| it.set.ball().is_some()) => {
+            Some(Method::ActiveSet)
+        }
         _ => None,
     }
 }
@@ -138,9 +143,9 @@ pub(crate) fn choose(task: &Task<'_>, settings: &Settings<'_>) -> Result<Method>
         _ if unconstrained && penalty.has_lasso() => Some("l1 penalty"),
         Method::Direct | Method::Components(_) if task.start.is_some() => Some("start"),
         Method::Components(_) if penalty.has_ridge() => Some("l2 penalty"),
-        Method::ActiveSet if exact(task).is_none() => Some("curved set but a single ball"),
-        Method::Coordinate if !feasible.is_region() || feasible.region.equality.is_some() => {
-            Some("constraints but bounds")
+        Method::ActiveSet if exact(task).is_none() => Some("curved sets but up to three balls"),
+        Method::Coordinate if !feasible.is_box() => {
+            Some("constraints but bounds on the coefficients")
         }
         _ => None,
     };

@@ -1,6 +1,6 @@
 //! What to minimise.
 
-use crate::constraint::{FEASIBLE, Feasible, Region};
+use crate::constraint::{Feasible, Region};
 use crate::data::Shape;
 use crate::error::check_length;
 use crate::penalty::Penalty;
@@ -64,27 +64,11 @@ impl<'a> Problem<'a> {
 
     /// Solves. Bad input is an error; a run that ends unsolved is a fit whose status says so.
     pub fn solve_with(&self, settings: &Settings<'_>) -> Result<Fit> {
-        self.with_unconfirmed_task(settings, |task| {
-            // An exact answer that meets the rows is the proof that they can be met.
-            let is_proof = task.method == Method::ActiveSet && task.feasible.members.is_empty();
-            let early = is_proof.then(|| crate::plan::run(task, settings));
-            if !matches!(&early, Some(Ok(fit)) if fit.violation <= FEASIBLE) {
-                task.confirm()?;
-            }
-            early.unwrap_or_else(|| crate::plan::run(task, settings))
-        })
+        self.with_task(settings, |task| crate::plan::run(task, settings))
     }
 
     /// Checks everything, picks the method, and hands over the result.
     pub(crate) fn with_task<R>(
-        &self,
-        settings: &Settings<'_>,
-        work: impl FnOnce(&Task<'_>) -> Result<R>,
-    ) -> Result<R> {
-        self.with_unconfirmed_task(settings, |task| task.confirm().and_then(|()| work(task)))
-    }
-
-    fn with_unconfirmed_task<R>(
         &self,
         settings: &Settings<'_>,
         work: impl FnOnce(&Task<'_>) -> Result<R>,
@@ -104,8 +88,7 @@ impl<'a> Problem<'a> {
             }
             _ => None,
         };
-        let feasible =
-            &Feasible::unconfirmed(self.constraints, shape.columns, self.intercept, threads)?;
+        let feasible = &Feasible::new(self.constraints, shape.columns, self.intercept, threads)?;
         let mut task = Task {
             data: self.data,
             shape,
@@ -143,10 +126,6 @@ pub(crate) struct Task<'a> {
 impl<'a> Task<'a> {
     pub fn region(&self) -> &'a Region {
         &self.feasible.region
-    }
-
-    fn confirm(&self) -> Result<()> {
-        self.feasible.confirm(self.constraints, self.intercept, self.threads)
     }
 
     pub fn is_direct(&self) -> bool {

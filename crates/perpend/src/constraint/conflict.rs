@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::region::least_term;
-use super::restriction::{self, Label, Restriction, is_empty};
+use super::restriction::{self, Label, Restriction, is_empty, is_rounding};
 use super::{Constraint, Equality, FEASIBLE, Linear, Region, Sum, contradiction};
 use crate::{Error, Result, Threads};
 
@@ -32,10 +32,9 @@ pub(super) fn explain(
     let found = minimal(&all.iter().collect::<Vec<_>>(), columns, threads)?;
     let everything = || Conflict::new(all.iter().map(|entry| entry.0), "no point meets them all");
     let Conflict { mut labels, reason, remedy } = found.unwrap_or_else(everything);
-    let relaxation = match remedy {
-        Some(_) if columns <= MOST_UNKNOWNS_TO_RELAX => relaxation(&all, columns, threads)?,
-        _ => Vec::from_iter(remedy),
-    };
+    let is_small = remedy.is_some() && columns <= MOST_UNKNOWNS_TO_RELAX;
+    let least = if is_small { relaxation(&all, columns, threads)? } else { Vec::new() };
+    let relaxation = if least.is_empty() { Vec::from_iter(remedy) } else { least };
     let in_order = all.iter().map(|entry| entry.0).filter(|label| labels.remove(label));
     Ok(Error::Infeasible {
         conflict: in_order.map(|label| label.to_string()).collect(),
@@ -103,7 +102,7 @@ fn minimal<'a>(
         return Ok(Some(conflict));
     }
     let found = if clash.is_some() { clash } else { combination(all, columns, threads)? };
-    let Some(conflict) = found.or_else(|| outside_ball(all, columns)) else { return Ok(None) };
+    let Some(conflict) = found.or_else(|| outside_ball(all)) else { return Ok(None) };
 
     let involved: Vec<_> =
         all.iter().copied().filter(|it| conflict.labels.contains(&it.0)).collect();
@@ -120,7 +119,7 @@ fn minimal<'a>(
 
 /// A conflict between at most two restrictions.
 fn direct_clash<'a>(all: &[&Labelled<'a>]) -> Option<Conflict<'a>> {
-    let mut tightest = BTreeMap::new();
+    let (mut tightest, mut divided) = (BTreeMap::new(), HashSet::new());
     for &&(label, ref restriction) in all {
         if let Restriction::Impossible = restriction {
             return Some(Conflict::new([label], "it is never true"));
@@ -133,7 +132,8 @@ fn direct_clash<'a>(all: &[&Labelled<'a>]) -> Option<Conflict<'a>> {
         if upper < high.0 {
             *high = (upper, label);
         }
-        if is_empty(low.0, high.0) {
+        divided.extend((factor.abs() != 1.0).then_some(unknown));
+        if is_empty(low.0, high.0) && !(divided.contains(&unknown) && is_rounding(low.0, high.0)) {
             let reason = format!("no number is at least {:?} and at most {:?}", low.0, high.0);
             let remedy =
                 Some((label, (low.0 - high.0) * factor.abs())).filter(|it| it.1.is_finite());
@@ -158,24 +158,26 @@ fn combination<'a>(
     }))
 }
 
-/// A ball, and the bounds that keep its coefficients too far from zero.
-fn outside_ball<'a>(all: &[&Labelled<'a>], columns: usize) -> Option<Conflict<'a>> {
-    let mut region = Region::whole_space(columns);
-    let bounds = all.iter().filter_map(|(label, restriction)| match *restriction {
-        Restriction::Bounds { unknown, lower, upper, .. } if lower > 0.0 || upper < 0.0 => {
-            region.narrow(unknown, lower, upper);
-            Some((*label, unknown))
-        }
-        _ => None,
-    });
-    let bounds: Vec<_> = bounds.collect();
-    all.iter().find_map(|(label, restriction)| match restriction {
-        Restriction::Curved(ball) if !ball.meets_box(&region) => {
-            let inside: HashSet<_> = ball.columns.iter().collect();
-            let holding = bounds.iter().filter(|it| inside.contains(&it.1)).map(|it| it.0);
-            Some(Conflict::new(holding.chain([*label]), "the bounds lie outside the ball"))
-        }
-        _ => None,
+/// A ball, and the fewest bounds that keep its coefficients too far from zero.
+fn outside_ball<'a>(all: &[&Labelled<'a>]) -> Option<Conflict<'a>> {
+    all.iter().find_map(|(own, restriction)| {
+        let Restriction::Curved(member) = restriction else { return None };
+        let ((norm, radius), mut open) =
+            (member.set.ball()?, HashSet::<_>::from_iter(&member.columns));
+        let mut floors = Vec::from_iter(all.iter().filter_map(|(label, it)| match it {
+            Restriction::Bounds { unknown, lower, upper, .. } => {
+                Some((lower.max(-upper), unknown, *label))
+            }
+            _ => None,
+        }));
+        floors.sort_by(|a, b| b.0.total_cmp(&a.0));
+        floors.retain(|it| it.0 > 0.0 && open.remove(it.1));
+        let size = |count: usize| norm.of(floors[..count].iter().map(|it| it.0));
+        let counts = Vec::from_iter(0..=floors.len());
+        let needed = counts.partition_point(|&count| size(count) <= radius * (1.0 + FEASIBLE));
+        let labels = floors.get(..needed)?.iter().map(|it| it.2).chain([*own]);
+        let remedy = Some((*own, size(floors.len()) - radius));
+        Some(Conflict { remedy, ..Conflict::new(labels, "the bounds lie outside the ball") })
     })
 }
 

@@ -4,7 +4,7 @@ use super::restriction::{self, Restriction};
 use super::{Constraint, Equality, Linear, Member, Region, conflict, contradiction, worse};
 use crate::{Result, Threads};
 
-/// Unknowns are numbered by column, and the
+/// Some point meets the region and the hard rows. Unknowns are numbered by column, and the
 /// intercept comes last.
 #[derive(Clone, Debug)]
 pub(crate) struct Feasible {
@@ -22,35 +22,14 @@ impl Feasible {
         has_intercept: bool,
         threads: Threads<'_>,
     ) -> Result<Self> {
-        let feasible = Self::unconfirmed(constraints, columns, has_intercept, threads)?;
-        feasible.confirm(constraints, has_intercept, threads).map(|()| feasible)
-    }
-
-    /// Refuses rows that contradict each other, which takes about as long as solving under them.
-    pub fn confirm(
-        &self,
-        constraints: &[Constraint],
-        has_intercept: bool,
-        threads: Threads<'_>,
-    ) -> Result<()> {
-        match contradiction::find(&self.region, &self.rows, threads)? {
-            Some(_) => Err(conflict::explain(constraints, self.columns(), has_intercept, threads)?),
-            None => Ok(()),
-        }
-    }
-
-    /// As [`new`](Self::new), without [`confirm`](Self::confirm).
-    pub fn unconfirmed(
-        constraints: &[Constraint],
-        columns: usize,
-        has_intercept: bool,
-        threads: Threads<'_>,
-    ) -> Result<Self> {
         let region = Region::whole_space(columns);
         let mut feasible = Self { region, rows: Vec::new(), members: Vec::new() };
-        let mut consistent = true;
+        let (mut consistent, mut quotients) = (true, Vec::new());
         restriction::for_each(constraints, columns, has_intercept, |_, restriction| {
             match restriction {
+                Restriction::Bounds { unknown, lower, upper, factor } if factor.abs() != 1.0 => {
+                    quotients.push((unknown, lower, upper));
+                }
                 Restriction::Bounds { unknown, lower, upper, .. } => {
                     consistent &= feasible.region.narrow(unknown, lower, upper);
                 }
@@ -59,9 +38,18 @@ impl Feasible {
                 Restriction::Impossible => consistent = false,
             }
         })?;
+        // A bound that came from a division gives way to another that only its rounding crosses.
+        for (unknown, lower, upper) in quotients {
+            let (least, most) = feasible.region.bounds_of(unknown);
+            let lower = if restriction::is_rounding(lower, most) { lower.min(most) } else { lower };
+            let upper =
+                if restriction::is_rounding(upper, least) { upper.max(least) } else { upper };
+            consistent &= feasible.region.narrow(unknown, lower, upper);
+        }
         feasible.absorb_lone_equality();
         if consistent
             && feasible.region.reaches_total()
+            && contradiction::find(&feasible.region, &feasible.rows, threads)?.is_none()
             && feasible.members.iter().all(|member| member.meets_box(&feasible.region))
         {
             return Ok(feasible);
@@ -83,6 +71,15 @@ impl Feasible {
     /// Whether the region is all there is.
     pub fn is_region(&self) -> bool {
         self.rows.is_empty() && self.members.is_empty()
+    }
+
+    /// Whether there are only bounds, and none on the intercept.
+    pub fn is_box(&self) -> bool {
+        let (lower, upper) = self.region.intercept;
+        self.is_region()
+            && self.region.equality.is_none()
+            && lower.is_infinite()
+            && upper.is_infinite()
     }
 
     pub fn is_whole_space(&self) -> bool {
@@ -115,7 +112,7 @@ impl Feasible {
 
 impl Member {
     /// Whether the point of the box that is nearest zero lies in the set, if that is a ball.
-    pub(super) fn meets_box(&self, region: &Region) -> bool {
+    fn meets_box(&self, region: &Region) -> bool {
         let nearest = |&j: &usize| super::clamp(0.0, region.lower[j], region.upper[j]);
         self.set.ball().is_none_or(|(norm, radius)| {
             norm.of(self.columns.iter().map(nearest)) <= radius * (1.0 + super::FEASIBLE)

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Constraint, Kind, Limits, Price, Sum, Unknown};
+use super::{Constraint, FEASIBLE, Kind, Limits, Price, Sum, Unknown};
 use crate::error::{Rule, check_length};
 use crate::{Error, Result, Set};
 
@@ -264,6 +264,11 @@ impl Limits {
 /// Whether no finite number lies between two limits.
 pub(super) fn is_empty(lower: f64, upper: f64) -> bool {
     lower > upper || lower == OPEN || upper == -OPEN
+}
+
+/// Whether two limits differ by no more than a row's tolerance.
+pub(super) fn is_rounding(a: f64, b: f64) -> bool {
+    Sum::default().plus(a).excess_over(b).abs() <= FEASIBLE
 }
 
 fn not_a_number(name: impl ToString) -> Error {

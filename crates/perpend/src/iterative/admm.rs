@@ -27,6 +27,7 @@ pub struct Admm {
     free: Point,
     blocks: Vec<Block>,
     rho: f64,
+    first_rho: f64,
     factor: Option<Llt<f64>>,
     krylov: Krylov,
     residual: Residual,
@@ -95,6 +96,7 @@ impl Admm {
             free: space.point(start, loss)?,
             blocks,
             rho,
+            first_rho: rho,
             factor: None,
             krylov: Krylov::new(space.size()),
             residual: Residual { gradient: zeros(), slack: 0.0 },
@@ -106,7 +108,8 @@ impl Admm {
         };
         admm.refactor(loss)?;
         admm.assess(space);
-        admm.errors = [f64::INFINITY; 2];
+        // The start has no multipliers yet, so it proves nothing.
+        (admm.errors, admm.residual.slack) = ([f64::INFINITY; 2], f64::INFINITY);
         Ok(admm)
     }
 
@@ -176,9 +179,10 @@ impl Admm {
             (self.residual.gradient[j], self.pull[j]) =
                 (self.at.gradient[j] + force, self.free.gradient[j] + force);
         }
-        let terms = space.steepness(forces).max(space.steepness(&self.free.gradient));
-        self.errors =
-            [(apart / size).sqrt(), space.steepness(&self.pull) / terms.max(f64::MIN_POSITIVE)];
+        // Where no constraint binds, the forces and the gradient both vanish.
+        let least = 1e-4 * self.first_rho * size.sqrt();
+        let terms = space.steepness(forces).max(space.steepness(&self.free.gradient)).max(least);
+        self.errors = [(apart / size).sqrt(), space.steepness(&self.pull) / terms];
     }
 }
 
@@ -214,7 +218,7 @@ impl<'a> Stepper<Loss<'a>> for Admm {
             let [primal, dual] = self.errors.map(|error| error.max(1e-16));
             let factor = (primal / dual).sqrt().clamp(0.01, 100.0);
             if !(0.4..=2.5).contains(&factor) && factor.is_finite() {
-                self.rho = (self.rho * factor).clamp(1e-12, 1e12);
+                self.rho = (self.rho * factor).clamp(1e-5 * self.first_rho, 1e12 * self.first_rho);
                 self.refactor(loss)?;
             }
         }

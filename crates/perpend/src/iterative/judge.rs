@@ -7,7 +7,7 @@ use faer::linalg::solvers::Llt;
 use faer::{MatMut, Par, Side};
 
 use super::curvature::Curvature;
-use super::{Loss, Point, Space};
+use super::{Loss, NEAR, Point, Space};
 use crate::data::Spreads;
 use crate::linalg::length;
 use crate::problem::Task;
@@ -154,7 +154,10 @@ impl<'l> Judge<Loss<'l>> for Certifier<'_> {
             (space.steepness(&residual.gradient), (residual.slack - at.noise()).max(0.0));
         let allowed = self.spreads.rounding_cost(coef, intercept);
         let least_gap = 0.5 * steepness * steepness / largest;
-        let is_needed = self.curvature.is_some() || least_gap <= self.task.tol * at.loss + allowed;
+        let is_cheap = self.task.feasible.rows.len() < 2 || self.task.shape.columns <= 400;
+        let is_near = |share: f64| least_gap <= share * at.loss + allowed;
+        let is_needed =
+            is_near(self.task.tol) || self.curvature.is_some() && (is_cheap || is_near(NEAR));
         if matches!(self.bound, Bound::Postponed) && is_needed && at.loss.is_finite() {
             self.bound = self.best_bound(space, loss)?;
         }

@@ -4,14 +4,15 @@ use std::time::Instant;
 
 use fastrand::Rng;
 
-use super::judge::{Judge, Residual, Verdict};
 use super::monitor::{Ending, Monitor, Rules};
+use super::stationarity::Stationarity;
 use super::{FullBatch, GradientDescent, Objective, Point, Space, StepRule};
 use crate::constraint::{FEASIBLE, Feasible};
 use crate::error::{Rule, check_count};
 use crate::linalg::length;
 use crate::random::normal;
-use crate::{Certificate, Constraint, Error, Method, Progress, Result, Settings, Start, Status};
+use crate::set::Prox;
+use crate::{Constraint, Error, Method, Progress, Result, Settings, Start, Status};
 
 const DEFAULT_LIMIT: usize = 20_000;
 
@@ -44,8 +45,7 @@ pub struct Minimum {
     pub objective: f64,
     pub status: Status,
     pub reason: Option<String>,
-    /// The projected gradient times the size of x, over the larger of the value and what the
-    /// curvature makes of that size.
+    /// The projected gradient, over the larger of the gradient and the curvature times the size of x.
     pub optimality: f64,
     pub violation: f64,
     pub method: &'static str,
@@ -80,6 +80,12 @@ impl Minimize<'_> {
     ) -> Result<Minimum> {
         let descent = self.check(start, settings)?;
         let feasible = Feasible::new(self.constraints, start.len(), false, settings.threads)?;
+        if Prox::plain(&feasible).is_err() {
+            return Err(Error::unsupported(
+                "minimize needs a joint projection, and these constraints have none; \
+                 keep a ball, Psd or your own set apart from the others",
+            ));
+        }
         let (space, function) =
             (Space::plain(feasible, vec![0.0; start.len()]), &mut Caller(function));
         let at = space.start(start.to_vec(), function)?;
@@ -182,12 +188,7 @@ fn descend(
         can_stall: true,
         polish_at: None,
     };
-    let judge = &mut Stationarity {
-        previous: at.clone(),
-        curvature,
-        secant: 0.0,
-        least_size: size.min(1.0),
-    };
+    let judge = &mut Stationarity::new(&at, curvature);
     let stepper = &mut FullBatch::new(descent, space, at, curvature)?;
     let monitor =
         Monitor { space, objective: function, stepper, judge, validation: None, settings, rules };
@@ -218,44 +219,6 @@ fn descend(
         trail,
         values: Vec::new(),
     })
-}
-
-struct Stationarity {
-    previous: Point,
-    /// Along the last step, and along the last that had any.
-    secant: f64,
-    curvature: f64,
-    least_size: f64,
-}
-
-impl<F> Judge<F> for Stationarity {
-    fn curvature(&mut self, at: &Point) -> f64 {
-        let distance = |a: &[f64], b: &[f64]| {
-            a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
-        };
-        let secant =
-            distance(&at.gradient, &self.previous.gradient) / distance(&at.x, &self.previous.x);
-        self.previous.copy(at);
-        self.secant = if secant.is_finite() { secant } else { self.secant };
-        self.curvature = if secant.is_normal() { secant } else { self.curvature };
-        self.curvature
-    }
-
-    fn verdict(
-        &mut self,
-        _: &Space,
-        _: &mut F,
-        at: &Point,
-        residual: &Residual,
-    ) -> Result<Verdict> {
-        let (steepness, size) = (length(&residual.gradient), length(&at.x).max(self.least_size));
-        let optimality = if steepness == 0.0 {
-            0.0
-        } else {
-            steepness / (at.loss.abs() / size.max(1.0)).max(self.secant * size)
-        };
-        Ok(Verdict { optimality, certificate: Certificate::KktResidual, gap: f64::NAN })
-    }
 }
 
 /// A gradient beside its estimate by finite differences.

@@ -13,6 +13,7 @@ mod monitor;
 mod rate_finder;
 mod setup;
 mod space;
+mod stationarity;
 mod stochastic;
 mod update;
 
@@ -126,6 +127,7 @@ fn prepare<'a>(
     };
     let Setup { space, loss, .. } = setup;
     if task.method == Method::Admm {
+        rules.can_stall = false;
         if has_affordable_optimum(&task) {
             (rules.polish_at, rules.limit) = (Some(1e-4), limit(4000.0, work));
         }

@@ -34,14 +34,15 @@ impl<'a> Setup<'a> {
                 "batches need the rows, which a digest does not keep; use a full-batch method",
             ));
         }
+        let asks_for_rows =
+            descent.and_then(|it| it.batch_size).is_some_and(|size| size >= shape.rows);
         // The moments cost about this many reads.
-        let is_short = task.max_iter.is_some_and(|limit| limit <= 2 + shape.columns / 50)
-            && shape.rows * shape.columns > FEW_ENTRIES;
+        let is_few = |limit| asks_for_rows || limit <= 2 + shape.columns / 50;
+        let is_short =
+            task.max_iter.is_some_and(is_few) && shape.rows * shape.columns > FEW_ENTRIES;
         let needs_curvature =
             descent.is_none_or(|it| it.learning_rate.is_none() && it.batch_size != Some(1));
         let is_brief = is_short && !needs_curvature;
-        let asks_for_rows =
-            descent.and_then(|it| it.batch_size).is_some_and(|size| size >= shape.rows);
         let on_rows = is_brief || asks_for_rows || !suits_moments(shape);
         if !on_rows {
             data.moments(Precision::Double, threads)?;

@@ -179,6 +179,8 @@ impl<'a, T: Real> General<'a, T> {
     fn revise(&mut self, model: &Quadratic<'a, T>, at: &Position<T>) -> Result<bool> {
         let (balanced, noise) = match &self.ray {
             Some(ray) => (ray.clone(), 100.0 * T::EPSILON * length(ray)),
+            // An exact fit has nothing to gain.
+            None if at.value.to_f64() <= model.value_noise(&at.offset) => return Ok(false),
             None => self.balanced(model, &at.offset),
         };
         let mut entering = Vec::from_iter(self.pulls(&balanced).filter(|it| it.1 > noise));

@@ -1,5 +1,5 @@
 //! A ball, exactly. Its multiplier acts as a lasso or a ridge, so each trial of one is an exact fit,
-//! and the size of the coefficients falls as it grows.
+//! and the size of the coefficients falls as it grows. Further balls are searched within each trial.
 
 use std::time::Instant;
 
@@ -23,16 +23,24 @@ pub fn solve(task: &Task<'_>, member: &Member) -> Result<Answer> {
     let began = Instant::now();
     let (data, (norm, radius)) =
         (&Remembered::new(task.data), member.set.ball().unwrap_or((Norm::Two, 0.0)));
-    let feasible = &Feasible { members: Vec::new(), ..task.feasible.clone() };
+    let feasible =
+        &Feasible { members: task.feasible.members[1..].to_vec(), ..task.feasible.clone() };
     let mut is_inside = vec![false; task.shape.columns];
     member.columns.iter().for_each(|&j| is_inside[j] = true);
     let inner = Task { data, feasible, max_iter: None, ..*task };
     let ball = Ball { inner, norm, radius, is_inside, spreads: data.spreads(task.threads)? };
 
     let free = ball.trial(0.0, task.start)?;
+    // The first multipliers make the penalty on the sphere about as large as the terms of the loss.
+    let terms: f64 =
+        free.answer.coef.iter().enumerate().map(|(j, b)| b.abs() * ball.spreads.size(j)).sum();
+    let size = ball.spreads.target_square() + terms * terms + free.answer.outcome.objective;
+    let typical =
+        if size > 0.0 { size } else { 1.0 } / radius.powi(if norm == Norm::Two { 2 } else { 1 });
     let floor = free.answer.outcome.objective - free.gap;
     let mut search = Search {
         ball,
+        typical,
         floor,
         outside: free.clone(),
         inside: None,
@@ -43,10 +51,9 @@ pub fn solve(task: &Task<'_>, member: &Member) -> Result<Answer> {
     let mut run = Run::new(task.max_iter.unwrap_or(usize::MAX), Some(began));
     run.drive(&mut search, task.threads)?;
 
-    let is_met = search.latest.excess <= NEAR;
-    let best = search.inside.as_ref().filter(|_| !is_met).unwrap_or(&search.latest);
-    let (optimality, mut answer) = (search.optimality(best), best.answer.clone());
-    if best.excess > 1e-9 && !run.cut_short {
+    let best = search.best();
+    let (optimality, mut answer) = (search.optimality(&best), best.answer);
+    if best.excess > 1e-9 && best.strength > 1e30 * typical {
         return Err(out_of_reach(task, member, answer, radius * (1.0 + best.excess)));
     }
     answer.violation = task.feasible.violation(&answer.coef, answer.outcome.intercept)?;
@@ -61,7 +68,8 @@ pub fn solve(task: &Task<'_>, member: &Member) -> Result<Answer> {
 fn out_of_reach(task: &Task<'_>, member: &Member, nearest: Answer, least: f64) -> Error {
     let mut fit = Fit::blank(task);
     fit.enter(0, nearest);
-    let pressed = fit.bindings(task.constraints).into_iter().filter(|it| it.multiplier != 0.0);
+    let bindings = fit.bindings(task.constraints).into_iter();
+    let pressed = bindings.filter(|it| it.multiplier != 0.0 && it.slack.is_none());
     let others = pressed.map(|it| it.label).filter(|label| *label != member.label);
     let radius = member.set.ball().map_or(0.0, |ball| ball.1);
     Error::Infeasible {
@@ -95,7 +103,8 @@ struct Trial {
 impl Ball<'_> {
     fn trial(&self, strength: f64, start: Option<&[f64]>) -> Result<Trial> {
         let Self { inner, norm, radius, is_inside, spreads } = self;
-        let ball = (strength > 0.0).then_some(Pressure { norm: *norm, is_inside, strength });
+        let own = Pressure { norm: *norm, is_inside, strength, outer: inner.penalty.ball.as_ref() };
+        let ball = if strength > 0.0 { Some(own) } else { inner.penalty.ball };
         let start = start.filter(|_| *norm == Norm::One || !inner.feasible.is_whole_space());
         let mut answer =
             one_target(&Task { penalty: Penalty { ball, ..inner.penalty }, start, ..*inner })?;
@@ -107,17 +116,13 @@ impl Ball<'_> {
             + inner.feasible.soft_cost(&answer.coef, answer.outcome.intercept);
         Ok(Trial { strength, answer, excess: size / radius - 1.0, gap })
     }
-
-    /// A multiplier at which the penalty on the sphere is as large as the target.
-    fn typical_strength(&self) -> f64 {
-        let power = if self.norm == Norm::Two { 2 } else { 1 };
-        self.spreads.target_square().max(1e-100) / self.radius.powi(power)
-    }
 }
 
 /// Brackets the multiplier, and then closes in by the Illinois method.
 struct Search<'a> {
     ball: Ball<'a>,
+    /// The scale of the multiplier.
+    typical: f64,
     /// The optimum without the ball.
     floor: f64,
     outside: Trial,
@@ -136,10 +141,33 @@ impl Search<'_> {
         if gap <= allowed { 0.0 } else { gap / outcome.objective.max(gap) }
     }
 
+    /// Where the norm jumps across the sphere at one multiplier, both ends of the jump are optimal
+    /// for it, and so is the point between them that lies on the sphere.
+    fn best(&self) -> Trial {
+        let Self { outside, latest, .. } = self;
+        let Some(inside) = self.inside.as_ref().filter(|_| latest.excess.abs() > NEAR) else {
+            return latest.clone();
+        };
+        let mut best = inside.clone();
+        if inside.strength - outside.strength > 1e-12 * inside.strength {
+            return best;
+        }
+        let share = inside.excess / (inside.excess - outside.excess);
+        let mix = |value: &mut f64, other: f64| *value += share * (other - *value);
+        let (outcome, far) = (&mut best.answer.outcome, outside.answer.outcome);
+        best.answer.coef.iter_mut().zip(&outside.answer.coef).for_each(|(b, &far)| mix(b, far));
+        mix(&mut outcome.intercept, far.intercept);
+        mix(&mut outcome.objective, far.objective);
+        mix(&mut outcome.rss, far.rss);
+        mix(&mut outcome.r2, far.r2);
+        let gap = (inside.gap + outcome.objective - inside.answer.outcome.objective).max(0.0);
+        Trial { gap, excess: 0.0, ..best }
+    }
+
     fn next_strength(&self) -> f64 {
         let (low, stride) = (self.outside.strength, 10f64.powi(self.streak.abs().clamp(1, 8)));
         let Some(inside) = &self.inside else {
-            return if low > 0.0 { low * stride } else { 0.01 * self.ball.typical_strength() };
+            return if low > 0.0 { low * stride } else { 0.01 * self.typical };
         };
         let high = inside.strength;
         if low == 0.0 {
@@ -154,7 +182,8 @@ impl Search<'_> {
         };
         let damping = 2f64.powi(self.streak - self.streak.signum());
         let (above, below) = (straight(self.outside.excess), -straight(inside.excess) * damping);
-        low + (high - low) * (above / (above + below))
+        let margin = (0.5 * (high - low)).min(4.0 * f64::EPSILON * high);
+        (low + (high - low) * (above / (above + below))).max(low + margin).min(high - margin)
     }
 }
 
@@ -174,12 +203,14 @@ impl Iterate for Search<'_> {
 
     fn has_step(&mut self) -> Result<bool> {
         let (latest, next) = (&self.latest, self.next_strength());
-        let is_slack = latest.excess < 0.0 && self.optimality(latest) <= 1e-6 * self.ball.inner.tol;
+        let is_slack = self.outside.strength == 0.0
+            && latest.strength < 1e-12 * self.typical
+            && latest.excess < 0.0
+            && self.optimality(latest) <= 1e-6 * self.ball.inner.tol;
         let is_met = latest.excess.abs() <= NEAR
             || is_slack
             || latest.strength == 0.0 && latest.excess < 0.0;
-        let highest =
-            self.inside.as_ref().map_or(1e40 * self.ball.typical_strength(), |it| it.strength);
+        let highest = self.inside.as_ref().map_or(1e40 * self.typical, |it| it.strength);
         Ok(!is_met && self.trials < MOST_TRIALS && self.outside.strength < next && next < highest)
     }
 

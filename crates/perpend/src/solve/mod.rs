@@ -45,7 +45,7 @@ pub(crate) fn solve(task: &Task<'_>) -> Result<Fit> {
 /// Solves a task of one target by whichever exact method suits it.
 pub(crate) fn one_target(task: &Task<'_>) -> Result<Answer> {
     let task = &Task { method: plan::exact(task).unwrap_or(task.method), ..*task };
-    if let [member] = &task.feasible.members[..] {
+    if let [member, ..] = &task.feasible.members[..] {
         return ball::solve(task, member);
     }
     if let Some(row) = lone_inequality(task.feasible) {

@@ -122,7 +122,7 @@ impl Problem<'_> {
         settings: &Settings<'_>,
     ) -> Result<(Vec<f64>, Vec<f64>)> {
         if self.data.shape().targets != 1 {
-            return Err(Error::unsupported("a path needs a single target"));
+            return Err(Error::unsupported("paths and cross-validation need a single target"));
         }
         let both = grid.l1 != Strengths::Fixed && grid.l2 != Strengths::Fixed;
         let list = |name,
