@@ -65,11 +65,11 @@ def test_a_matrix_keeps_its_shape():
 @pytest.mark.parametrize("search", [{"starts": 300}, {"restarts": 150}], ids=str)
 def test_many_starts_leave_a_local_minimum(search):
     options = {"lower": -5, "upper": 5, "method": "gd", "seed": 1}
-    assert perpend.minimize(rastrigin, [3.98, 3.98], **options, tol=0.1).objective > 1
-    found = perpend.minimize(rastrigin, [3.98, 3.98], **options, **search)
+    assert perpend.minimize(rastrigin, [4.1, 3.9], **options).objective > 1
+    found = perpend.minimize(rastrigin, [4.1, 3.9], **options, **search)
     assert found.objective == found.values.min() < 1e-9
     assert np.array_equal(
-        found.values, perpend.minimize(rastrigin, [3.98, 3.98], **options, **search).values
+        found.values, perpend.minimize(rastrigin, [4.1, 3.9], **options, **search).values
     )
 
 
