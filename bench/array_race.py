@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from bench.problems import Array, Problem, Random
 from bench.results import Target, Timing, table_row
@@ -41,15 +42,38 @@ class ArrayRace:
         # The arrays travel in files, which keep their order and load faster than a pipe.
         options = replace(problem, X=np.empty(0), y=np.empty(0))
         workload = f"{self.title}, {self.shape[0]:,} × {self.shape[1]:,}"
-        orders = {", row-major": np.ascontiguousarray, ", column-major": np.asfortranarray}
-        for order, arrange in (orders if problem.X.size else {"": np.asarray}).items():
-            np.save(scratch / "X.npy", arrange(problem.X))
-            np.save(scratch / "y.npy", arrange(problem.y))
+        for order, (X, y) in _layouts(problem):
+            _save(scratch / "X.npz", X)
+            np.save(scratch / "y.npy", y)
             ours, *rivals = (
                 _in_new_process(_contest, solver, options, scratch, optimum).announce()
                 for solver in (self.ours, *self.rivals)
             )
             yield table_row(workload + order, ours, rivals, self.target)
+
+
+def _layouts(p: Problem) -> Iterator[tuple[str, tuple[Array, Array]]]:
+    if sparse.issparse(p.X):
+        yield ", CSR", (p.X.tocsr(), p.y)
+        yield ", CSC", (p.X.tocsc(), p.y)
+    elif p.X.size:
+        yield ", row-major", (np.ascontiguousarray(p.X), np.ascontiguousarray(p.y))
+        yield ", column-major", (np.asfortranarray(p.X), np.asfortranarray(p.y))
+    else:
+        yield "", (p.X, p.y)
+
+
+def _save(path: Path, array: Array) -> None:
+    if sparse.issparse(array):
+        sparse.save_npz(path, array, compressed=False)
+    else:
+        with path.open("wb") as file:
+            np.save(file, array)
+
+
+def _load(path: Path) -> Array:
+    loaded = np.load(path)
+    return loaded if isinstance(loaded, np.ndarray) else sparse.load_npz(path)
 
 
 def _in_new_process(function: Callable[..., T], *arguments: object) -> T:
@@ -60,7 +84,7 @@ def _in_new_process(function: Callable[..., T], *arguments: object) -> T:
 def _contest(solver: Solver, options: Problem, scratch: Path, optimum: Array) -> Timing:
     """Times the solver at the loosest tolerance that gives an accurate answer."""
     name = str(solver.__doc__)
-    problem = replace(options, X=np.load(scratch / "X.npy"), y=np.load(scratch / "y.npy"))
+    problem = replace(options, X=_load(scratch / "X.npz"), y=np.load(scratch / "y.npy"))
     for tolerance in TOLERANCES:
         if problem.is_solved_by(*solver(problem, tolerance), optimum):
             break

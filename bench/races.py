@@ -1,6 +1,6 @@
 """Every race, with its rivals and its target. A new workload is a new entry."""
 
-from bench import file_race, lasso, problems, solvers, steps
+from bench import file_race, lasso, problems, solvers, sparse, steps
 from bench.array_race import ArrayRace
 from bench.file_race import FileRace, GrowthRace
 from bench.frame_race import FrameRace
@@ -97,6 +97,24 @@ RACES: tuple[ArrayRace | FileRace | GrowthRace | FrameRace, ...] = (
         (lasso.sklearn_tuning,),
         Target(5),
         lasso.perpend_tuning,
+    ),
+    ArrayRace(
+        "sparse-ridge",
+        "Sparse ridge",
+        sparse.ridge,
+        (1_000_000, 100_000),
+        (sparse.jacobi_cg,),
+        Target(2),
+        sparse.perpend_ridge,
+    ),
+    ArrayRace(
+        "sparse-nonneg",
+        "Sparse non-negative ridge",
+        sparse.non_negative,
+        (1_000_000, 100_000),
+        (sparse.elastic_net,),
+        Target(2),
+        sparse.perpend_ridge,
     ),
     ArrayRace(
         "sgd",

@@ -37,7 +37,7 @@ BAD_ARGUMENTS = [
     ({"y": [None] * 20}, "y must hold real numbers, but holds None"),
     ({"y": np.arange(20).astype("M8[D]")}, "holds datetime64"),
     ({"X": np.ma.masked_less(X, 0)}, "X is a masked array"),
-    ({"X": sparse.csr_array(X)}, "X is sparse"),
+    ({"y": sparse.csr_array(X)}, "y is sparse"),
     ({"weights": spoiled(np.ones(20), 5, -1)}, "weight of row 5 is -1"),
     ({"weights": spoiled(np.ones(20), 6, np.nan)}, "weight of row 6 is NaN"),
     ({"weights": np.zeros(20)}, "no rows"),

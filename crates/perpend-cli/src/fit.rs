@@ -4,7 +4,7 @@ use std::path::Path;
 
 use perpend::Settings;
 use perpend_report::Report;
-use perpend_table::Regression;
+use perpend_table::{Model, Regression};
 
 use crate::failure::Failure;
 use crate::input::Input;
@@ -14,22 +14,35 @@ pub fn run(flags: &flags::Fit) -> Result<(), Failure> {
     let job = &flags.job;
     let (regression, grid) = job.problem.regression(&job.formula)?;
     let regression = Regression { search: job.problem.search(grid)?, ..regression };
-    let settings = Settings { keep_coef: flags.keep_coef, ..job.run.settings()? };
-    if let Some(output) = &flags.output {
-        check_output(output, &job.input)?;
-    }
+    let settings = Settings { keep_coef: flags.saving.keep_coef, ..job.run.settings()? };
+    flags.saving.check(&job.input)?;
     let model = regression.fit(job.input.open_with_progress()?, &settings)?;
+    deliver(&model, &flags.saving, job.json, |_| {})
+}
 
-    // The model is saved even if nobody reads the table, and printed even if it cannot be saved.
-    let saved = flags.output.iter().try_for_each(|output| model.save(output));
+/// The model is saved even if nobody reads the table, and printed even if it cannot be saved.
+pub fn deliver(
+    model: &Model,
+    saving: &flags::Saving,
+    as_json: bool,
+    complete: impl FnOnce(&mut Report),
+) -> Result<(), Failure> {
+    let saved = saving.output.iter().try_for_each(|output| model.save(output));
     let mut report =
-        Report { text: perpend_report::summary(&model), json: perpend_report::json(&model) };
-    if flags.history {
-        report.json["history"] = perpend_report::history(&model);
+        Report { text: perpend_report::summary(model), json: perpend_report::json(model) };
+    if saving.history {
+        report.json["history"] = perpend_report::history(model);
     }
-    let printed = print(&report, job.json);
+    complete(&mut report);
+    let printed = print(&report, as_json);
     saved?;
     Failure::unless_solved([&model.fit]).and(printed)
+}
+
+impl flags::Saving {
+    pub fn check(&self, input: &Input) -> Result<(), Failure> {
+        self.output.iter().try_for_each(|output| check_output(output, input))
+    }
 }
 
 /// Catches before the read what would otherwise waste it, or destroy the data.

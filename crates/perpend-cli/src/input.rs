@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use perpend_table::{ReadOptions, Result, Table};
+use perpend::Threads;
+use perpend_table::{MatrixFile, Numbering, ReadOptions, Result, Table};
 
 #[derive(Args)]
 pub struct Input {
@@ -42,11 +43,21 @@ const READING: &str = "Reading";
 
 impl Input {
     pub fn open(&self) -> Result<Table> {
-        let input = |path: &PathBuf| match path.to_str() {
-            Some("-") => perpend_table::Input::bytes("standard input", io::stdin()),
-            _ => perpend_table::Input::path(path),
-        };
-        Table::new(self.files.iter().map(input), &self.options()?)
+        Table::new(self.files.iter().map(|path| source(path)), &self.options()?)
+    }
+
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// One file as a matrix.
+    pub fn matrix(
+        &self,
+        path: &Path,
+        numbering: Numbering,
+        threads: Threads<'_>,
+    ) -> Result<MatrixFile> {
+        MatrixFile::read(source(path), numbering, &self.options()?, threads)
     }
 
     /// A bar shows where standard error is a terminal, and is cleared when the table is dropped.
@@ -89,5 +100,12 @@ impl Input {
             options = options.sheet(sheet);
         }
         if self.no_header { options.no_header() } else { Ok(options) }
+    }
+}
+
+fn source(path: &Path) -> perpend_table::Input {
+    match path.to_str() {
+        Some("-") => perpend_table::Input::bytes("standard input", io::stdin()),
+        _ => perpend_table::Input::path(path),
     }
 }

@@ -5,6 +5,7 @@ mod fit;
 mod flags;
 mod input;
 mod predict;
+mod solve;
 mod studies;
 
 use std::ffi::OsString;
@@ -19,6 +20,7 @@ use flags::Command;
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let result = match Command::try_parse_from(args) {
         Ok(Command::Fit(flags)) => fit::run(&flags),
+        Ok(Command::Solve(flags)) => solve::run(&flags),
         Ok(Command::Predict(flags)) => predict::run(&flags),
         Ok(Command::Compare(flags)) => studies::compare(&flags),
         Ok(Command::LrFind(flags)) => studies::find_learning_rate(&flags),

@@ -5,11 +5,12 @@ use std::borrow::Cow;
 use numpy::prelude::*;
 use numpy::{PyArrayDyn, PyUntypedArray, dtype};
 use perpend::faer::MatRef;
-use perpend::{Dense, Holdout, Matrix};
+use perpend::{Arrays, Holdout, Matrix};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::error::{bad_input, exception};
+use crate::sparse::{Design, is_sparse};
 
 /// An argument as a NumPy array whose elements are aligned, and in the machine's byte order.
 pub struct Array<'py> {
@@ -142,7 +143,7 @@ impl<'py> Array<'py> {
 
 /// The arguments `X`, `y` and `weights`.
 pub struct Rows<'py> {
-    x: Array<'py>,
+    x: Design<'py>,
     y: Array<'py>,
     weights: Option<Vec<f64>>,
 }
@@ -153,27 +154,28 @@ impl<'py> Rows<'py> {
         y: &Bound<'py, PyAny>,
         weights: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Self> {
-        let (x, y) = (Array::new("X", x)?, Array::new("y", y)?);
+        let (x, y) = (Design::new("X", x)?, Array::new("y", y)?);
         Ok(Self { x, y, weights: optional_vector("weights", weights)? })
     }
 
-    pub fn dense(&self) -> PyResult<Dense<'_>> {
-        let dense = Dense::new(self.x.design()?, self.y.targets()?).map_err(exception)?;
-        self.weights.as_ref().map_or(Ok(dense), |w| dense.weighted(w).map_err(exception))
+    pub fn arrays(&self) -> PyResult<Arrays<'_>> {
+        let rows = Arrays::new(self.x.matrix()?, self.y.targets()?).map_err(exception)?;
+        self.weights.as_ref().map_or(Ok(rows), |w| rows.weighted(w).map_err(exception))
     }
 
     /// The weights of the rows that stay, and of those held out.
     pub fn split(&self, holdout: Holdout) -> PyResult<(Vec<f64>, Vec<f64>)> {
-        Ok(holdout.split(self.x.design()?.rows(), self.weights.as_deref()))
+        Ok(holdout.split(self.x.matrix()?.shape().0, self.weights.as_deref()))
     }
 
     pub fn columns(&self) -> PyResult<usize> {
-        Ok(self.x.design()?.columns())
+        Ok(self.x.matrix()?.shape().1)
     }
 
-    /// How many numbers `X` and `y` hold together.
+    /// How many numbers `X` and `y` hold together, zeros included.
     pub fn entries(&self) -> usize {
-        self.x.untyped().len() + self.y.untyped().len()
+        let (rows, columns) = self.x.matrix().map_or((0, 0), |x| x.shape());
+        rows.saturating_mul(columns).saturating_add(self.y.untyped().len())
     }
 
     /// Whether `y` has an axis of targets, even one of length 1.
@@ -191,8 +193,8 @@ pub fn optional_vector(
 
 /// `numpy.asarray`, except on the kinds whose meaning it would lose.
 fn as_array<'py>(name: &str, object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyUntypedArray>> {
-    let (py, module) = (object.py(), object.get_type().module()?);
-    if module.to_str()?.starts_with("scipy.sparse") {
+    let py = object.py();
+    if is_sparse(object)? {
         return Err(bad_input(format!("{name} is sparse; pass a dense array: {name}.toarray()")));
     }
     if object.is_instance(&py.import("numpy.ma")?.getattr("MaskedArray")?)? {

@@ -8,12 +8,13 @@ use perpend_table::Model;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
 
-use crate::array::{Array, Rows};
+use crate::array::Rows;
 use crate::error::{bad_input, exception};
 use crate::interrupt::interruptible;
 use crate::objects::build;
 use crate::output::{Targets, history};
 use crate::source::Source;
+use crate::sparse::Design;
 
 /// A solved problem, in the user's units. It keeps no rows, and never changes.
 ///
@@ -271,8 +272,8 @@ impl Fit {
                 self.model.predict(source.open()?, threads)
             })?
         } else {
-            let array = Array::new("X", X)?;
-            let design = array.design()?;
+            let given = Design::new("X", X)?;
+            let design = given.matrix()?;
             py.detach(|| self.model.fit.predict(design)).map_err(exception)?
         };
         self.targets.array(py, predictions)
@@ -296,8 +297,8 @@ impl Fit {
             })?],
             (None, Some(y), _) => {
                 let rows = Rows::new(X, y, weights)?;
-                let data = rows.dense()?;
-                py.detach(|| self.model.fit.score(&data)).map_err(exception)?
+                let data = rows.arrays()?;
+                py.detach(|| self.model.fit.score(data)).map_err(exception)?
             }
             _ => return Err(bad_input("score takes the arrays X and y, or a table alone")),
         };

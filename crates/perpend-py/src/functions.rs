@@ -27,7 +27,7 @@ const DEFAULT_TEST_SIZE: f64 = 0.2;
 ///                 and constraints
 ///
 /// X is n x p, and y holds n values, or is n x k for k targets. Float32 and float64 arrays are read
-/// in place, in any layout.
+/// in place, in any layout. X may be a SciPy sparse matrix, which is never made dense.
 ///
 /// The problem: weights, intercept=False, l1=0, l2=0, standardize=False, penalty_weights.
 /// Constraints: lower, upper, sum_to, A_eq, b_eq, A_ub, b_ub, and constraints, a list of sets and of

@@ -172,7 +172,7 @@ fn on_arrays<'py, R: Send>(
     }
     let rows = Rows::new(x, y, options.weights.as_ref())?;
     let (all, columns, intercept) =
-        (rows.dense()?, rows.columns()?, options.intercept.unwrap_or(false));
+        (rows.arrays()?, rows.columns()?, options.intercept.unwrap_or(false));
     let holdout =
         Holdout::new("test_size", needs.test_size, options.run.settings.seed).map_err(exception)?;
     let split = (needs.test_size > 0.0).then(|| rows.split(holdout)).transpose()?;
@@ -183,7 +183,7 @@ fn on_arrays<'py, R: Send>(
         None => (all, None),
     };
     let validation = options.validation.as_ref().map(validation_rows).transpose()?;
-    let validation = validation.as_ref().map(Rows::dense).transpose()?;
+    let validation = validation.as_ref().map(Rows::arrays).transpose()?;
 
     Options::check_widths(&options.widths, columns).map_err(exception)?;
     let naming = Naming::of_arrays(columns, intercept);

@@ -15,6 +15,7 @@ mod objects;
 mod options;
 mod output;
 mod source;
+mod sparse;
 
 #[pyo3::pymodule]
 mod _native {

@@ -20,6 +20,7 @@ mod error;
 mod expr;
 mod formula;
 mod grammar;
+mod matrix;
 mod model;
 mod predict;
 mod regression;
@@ -30,6 +31,7 @@ mod terms;
 mod workbook;
 
 pub use error::{Error, Place, Result};
+pub use matrix::{MatrixFile, Numbering};
 pub use model::{Model, Source, Tuning};
 pub use predict::Keep;
 pub use regression::{ParsedFormula, Prepared, Regression, Search};

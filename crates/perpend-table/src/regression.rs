@@ -232,10 +232,16 @@ impl Prepared<'_> {
         let unplanned = || Error::Model("the table was not read for cross-validation".into());
         let Search { grid, folds, choice, .. } =
             self.regression.search.as_ref().ok_or_else(unplanned)?;
+        let rows_of = |is_taken: &dyn Fn(usize) -> bool| {
+            let mut all = Digest::new(self.columns(), 1);
+            let mut taken = self.folds.iter().enumerate().filter(|it| is_taken(it.0));
+            taken.try_for_each(|part| all.merge(part.1, settings.threads))?;
+            Ok(Box::new(all) as Box<dyn Data>)
+        };
         let found = self.problem().cross_validate_parts(
             grid,
             *folds,
-            &self.folds,
+            rows_of,
             *choice,
             &self.settings(settings),
         )?;

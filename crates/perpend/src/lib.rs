@@ -14,7 +14,8 @@
 //! # Ok::<(), perpend::Error>(())
 //! ```
 //!
-//! Rows that do not fit in memory go through a [`Digest`], which solves in the same way.
+//! A [`Sparse`] matrix goes in [`Arrays`]. Rows that do not fit in memory go through a [`Digest`], or
+//! are [`Streamed`]. All of these solve in the same way.
 
 mod certificate;
 mod components;
@@ -43,7 +44,10 @@ mod study;
 mod threads;
 
 pub use constraint::{Binding, Constraint, Limits, Price, Unknown};
-pub use data::{Data, Dense, Digest, Element, Matrix};
+pub use data::{
+    AnyMatrix, Arrays, Data, Dense, Digest, Element, Matrix, OwnedArrays, OwnedMatrix, Source,
+    Sparse, Streamed, WIDEST_DIGEST,
+};
 pub use error::{CallerError, Error, Result};
 pub use faer;
 pub use fit::{Certificate, Fit, Outcome, Progress, Status};

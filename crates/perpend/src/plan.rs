@@ -2,11 +2,13 @@
 
 use std::str::FromStr;
 
-use crate::data::Shape;
+use crate::data::{MOST_COLUMNS, MOST_TO_FACTOR, Shape, WIDEST_DIGEST};
 use crate::error::check_count;
 use crate::fit::Answer;
 use crate::problem::Task;
-use crate::{Dense, Error, Fit, GradientDescent, Result, Settings, components, iterative, solve};
+use crate::{
+    Direction, Error, Fit, GradientDescent, Result, Settings, components, iterative, solve,
+};
 
 /// With more rows and more columns than this, general constraints go to ADMM first.
 const LARGE: usize = 4000;
@@ -14,10 +16,13 @@ const LARGE: usize = 4000;
 /// The search for each ball's multiplier takes some fifteen fits under the others.
 const MOST_BALLS: usize = 3;
 
+/// A projection with a basis of this many entries costs no more than a few reads of large data.
+const SMALL_BASIS: usize = 3_000_000;
+
 /// How to find the minimum.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Method {
-    /// An exact method wherever there is one that is affordable, and otherwise ADMM.
+    /// An exact method wherever there is one that is affordable, and otherwise an iterative one.
     #[default]
     Auto,
     /// One factorisation, refined. It gives the rank and standard errors, and takes no constraints.
@@ -28,6 +33,8 @@ pub enum Method {
     Gradient(GradientDescent),
     /// Conjugate gradient. It takes no constraints.
     ConjugateGradient,
+    /// Two-metric projection, for bounds, one equality and penalties on large sparse data.
+    TwoMetric,
     /// Coordinate descent with working sets, for bounds and penalties.
     Coordinate,
     /// The alternating direction method of multipliers, for any mix of constraints.
@@ -37,11 +44,12 @@ pub enum Method {
 }
 
 impl Method {
-    const PLAIN: [Self; 6] = [
+    const PLAIN: [Self; 7] = [
         Self::Auto,
         Self::Direct,
         Self::ActiveSet,
         Self::ConjugateGradient,
+        Self::TwoMetric,
         Self::Coordinate,
         Self::Admm,
     ];
@@ -54,6 +62,7 @@ impl Method {
             Self::ActiveSet => "active-set",
             Self::Gradient(descent) => descent.name(),
             Self::ConjugateGradient => "cg",
+            Self::TwoMetric => "two-metric",
             Self::Coordinate => "coordinate",
             Self::Admm => "admm",
             Self::Components(_) => "components",
@@ -105,10 +114,51 @@ impl FromStr for Method {
 
     fn from_str(name: &str) -> Result<Self> {
         const NAMES: &str = "auto, direct, active-set, gd, sgd, minibatch, momentum, nesterov, \
-                             rmsprop, adam, svrg, cg, coordinate or admm";
+                             rmsprop, adam, svrg, cg, two-metric, coordinate or admm";
         (Self::PLAIN.into_iter().find(|method| method.name() == name))
             .or_else(|| GradientDescent::named(name).map(Self::Gradient))
             .ok_or_else(|| Error::setting("method", format!("{name:?}"), NAMES))
+    }
+}
+
+/// What an exact method would cost, beside reads of the rows.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Factor {
+    Cheap,
+    /// Worth it only if an iterative method fails.
+    Costly,
+    OutOfReach,
+}
+
+impl Factor {
+    pub fn of(task: &Task<'_>) -> Self {
+        let (data, Shape { rows, columns, .. }) = (task.data, task.shape);
+        let is_cheap = match data.stored() {
+            Some(_) if columns <= rows.clamp(500, 2000) => true,
+            Some(_) if columns <= MOST_TO_FACTOR => return Self::Costly,
+            Some(_) => false,
+            None if columns <= WIDEST_DIGEST => true,
+            None if data.in_memory().is_some() => rows.min(columns) < MOST_COLUMNS,
+            None => data.reader().is_none(),
+        };
+        if is_cheap { Self::Cheap } else { Self::OutOfReach }
+    }
+}
+
+/// The best method that needs only products with the rows.
+pub(crate) fn without_factor(task: &Task<'_>) -> Method {
+    let Task { feasible, penalty, .. } = *task;
+    // Sweeps are quicker on columns, but without a ridge they would miss the shortest answer.
+    let may_sweep = penalty.has_ridge() && task.has_sparse_columns();
+    if feasible.is_whole_space() && !penalty.has_lasso() && !may_sweep {
+        Method::ConjugateGradient
+    } else if feasible.is_region() {
+        Method::TwoMetric
+    } else if task.prox().is_ok_and(|prox| prox.basis <= SMALL_BASIS) {
+        GradientDescent { direction: Some(Direction::Nesterov), ..GradientDescent::default() }
+            .into()
+    } else {
+        Method::Admm
     }
 }
 
@@ -133,6 +183,7 @@ pub(crate) fn choose(task: &Task<'_>, settings: &Settings<'_>) -> Result<Method>
     let Task { feasible, penalty, shape, .. } = *task;
     let is_large = feasible.rows.len() > 1 && shape.rows.min(shape.columns) > LARGE;
     let method = match task.method {
+        Method::Auto if Factor::of(task) != Factor::Cheap => without_factor(task),
         Method::Auto => exact(task).filter(|_| !is_large).unwrap_or(Method::Admm),
         named => named,
     };
@@ -144,6 +195,9 @@ pub(crate) fn choose(task: &Task<'_>, settings: &Settings<'_>) -> Result<Method>
         Method::Direct | Method::Components(_) if task.start.is_some() => Some("start"),
         Method::Components(_) if penalty.has_ridge() => Some("l2 penalty"),
         Method::ActiveSet if exact(task).is_none() => Some("curved sets but up to three balls"),
+        Method::TwoMetric if !feasible.is_region() => {
+            Some("constraints but bounds and one equality")
+        }
         Method::Coordinate if !feasible.is_box() => {
             Some("constraints but bounds on the coefficients")
         }
@@ -167,6 +221,24 @@ pub(crate) fn choose(task: &Task<'_>, settings: &Settings<'_>) -> Result<Method>
 }
 
 pub(crate) fn run(task: &Task<'_>, settings: &Settings<'_>) -> Result<Fit> {
+    let is_unbounded = task.max_iter.is_none() && settings.iterative_only().is_none();
+    if settings.method == Method::Auto
+        && is_unbounded
+        && task.method.is_iterative()
+        && Factor::of(task) == Factor::Costly
+        && let Some(method) = exact(task)
+    {
+        // The iterative method gets about as long as the factor would take.
+        let columns = task.shape.columns;
+        let read = task.data.stored().unwrap_or(0) + 50 * columns;
+        let max_iter = Some((columns * columns * (20 + columns / 100) / read).max(200));
+        let fit = run(&Task { max_iter, ..*task }, settings)?;
+        return if fit.status.is_failure() {
+            run(&Task { method, ..*task }, settings)
+        } else {
+            Ok(fit)
+        };
+    }
     match task.method {
         Method::Direct | Method::ActiveSet if solve::takes_all_targets(task) => solve::solve(task),
         Method::Direct | Method::ActiveSet => each_target(task, solve::one_target),
@@ -182,10 +254,10 @@ fn each_target(task: &Task<'_>, solve: impl Fn(&Task<'_>) -> Result<Answer>) -> 
         return Ok(fit);
     }
     let refusal = || Error::unsupported("with this method, a digest may have only one target");
-    let rows = task.data.in_memory().ok_or_else(refusal)?;
-    rows.y.check_finite("y")?;
+    let rows = task.data.arrays().ok_or_else(refusal)?;
+    rows.dense.y.check_finite("y")?;
     for target in 0..task.shape.targets {
-        let data = Dense { y: rows.y.subcolumns(target..target + 1), ..rows };
+        let data = rows.targets(target..target + 1);
         fit.enter(
             target,
             solve(&Task { data: &data, shape: Shape { targets: 1, ..task.shape }, ..*task })?,

@@ -6,7 +6,7 @@ use faer::Mat;
 
 use crate::data::unit_of;
 use crate::simd::vectorised;
-use crate::{Dense, Error, Fit, Matrix, Result, Threads};
+use crate::{AnyMatrix, Arrays, Dense, Error, Fit, Matrix, Result, Sparse, Threads};
 
 /// Rows are copied into columns in blocks of this many, by this many columns.
 const BLOCK_ROWS: usize = 120;
@@ -15,11 +15,32 @@ const BLOCK_COLUMNS: usize = 256;
 impl Fit {
     /// `X b + b0`, target after target. A row's prediction is the same, bit for bit, whatever the
     /// memory layout, the processor and the other rows.
-    pub fn predict(&self, x: Matrix<'_>) -> Result<Vec<f64>> {
-        if x.columns() != self.columns() {
-            let (found, fitted) = (x.columns(), self.columns());
-            return Err(Error::Shape(format!("X has {found} columns, but the fit has {fitted}")));
+    pub fn predict<'a>(&self, x: impl Into<AnyMatrix<'a>>) -> Result<Vec<f64>> {
+        let (x, fitted) = (x.into(), self.columns());
+        match x {
+            _ if x.shape().1 != fitted => Err(Error::Shape(format!(
+                "X has {} columns, but the fit has {fitted}",
+                x.shape().1
+            ))),
+            AnyMatrix::Dense(x) => self.predict_dense(x),
+            AnyMatrix::Sparse(x) => self.predict_sparse(x),
         }
+    }
+
+    fn predict_sparse(&self, x: &Sparse<'_>) -> Result<Vec<f64>> {
+        let mut predictions = vec![0.0; x.rows() * self.outcomes.len()];
+        for (target, sums) in predictions.chunks_mut(x.rows().max(1)).enumerate() {
+            let coef = self.coef_of(target);
+            x.for_each(|row, column, value| sums[row] += coef[column] * value);
+            sums.iter_mut().for_each(|sum| *sum += self.outcomes[target].intercept);
+        }
+        if !predictions.iter().all(|value| value.is_finite()) {
+            x.check_finite()?;
+        }
+        Ok(predictions)
+    }
+
+    fn predict_dense(&self, x: Matrix<'_>) -> Result<Vec<f64>> {
         let mut predictions = vec![0.0; x.rows() * self.outcomes.len()];
         let threads = Threads::default();
         let mut parts: Vec<_> =
@@ -39,12 +60,14 @@ impl Fit {
 
     /// R² of each target on these rows: centred with an intercept, uncentred without. It is NaN
     /// for a target that does not vary.
-    pub fn score(&self, data: &Dense<'_>) -> Result<Vec<f64>> {
+    pub fn score<'a>(&self, rows: impl Into<Arrays<'a>>) -> Result<Vec<f64>> {
+        let rows = rows.into();
+        let data = &rows.dense;
         let (found, fitted) = (data.y.columns(), self.outcomes.len());
         if found != fitted {
             return Err(Error::Shape(format!("y has {found} columns, but the fit has {fitted}")));
         }
-        let predictions = self.predict(data.x)?;
+        let predictions = self.predict(rows.x())?;
         data.y.check_finite("y")?;
         data.check_has_rows()?;
         let targets = predictions.chunks(data.x.rows()).enumerate();

@@ -4,6 +4,7 @@ use crate::constraint::{Feasible, Region};
 use crate::data::Shape;
 use crate::error::check_length;
 use crate::penalty::Penalty;
+use crate::set::Prox;
 use crate::{Constraint, Data, Error, Fit, Method, Result, Settings, Start, Threads};
 
 /// Minimise Σ w (y − X b − b0)² / (2 Σ w) + l1 |b|₁ + (l2 / 2) |b|², subject to constraints on b
@@ -126,6 +127,17 @@ pub(crate) struct Task<'a> {
 impl<'a> Task<'a> {
     pub fn region(&self) -> &'a Region {
         &self.feasible.region
+    }
+
+    /// The joint projection, or why there is none. It reads no rows, so its lasso is not to scale.
+    pub fn prox(&self) -> Result<Prox> {
+        let lasso = (0..self.shape.columns).map(|j| self.penalty.lasso(j, 1.0)).chain([0.0]);
+        Prox::new(self.feasible, lasso.collect())
+    }
+
+    /// Whether X is sparse, and stored by column.
+    pub fn has_sparse_columns(&self) -> bool {
+        self.data.arrays().and_then(|rows| rows.sparse).is_some_and(|x| !x.is_by_row())
     }
 
     pub fn is_direct(&self) -> bool {

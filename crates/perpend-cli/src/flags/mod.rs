@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser};
 pub use method::Run;
 use perpend::Threads;
-pub use problem::Problem;
+pub use problem::{Problem, Terms};
 
 use crate::input::Input;
 
@@ -26,6 +26,11 @@ pub enum Command {
   perpend fit "y ~ ." data.csv --l1 cv --test-size 0.2
   perpend fit "y ~ ." data.csv --method minibatch --batch-size 32 --momentum 0.9 --seed 1"#)]
     Fit(Box<Fit>),
+    /// Fit matrices without a formula: X and y as MatrixMarket files or tables, or one svmlight file
+    #[command(after_help = r#"Examples:
+  perpend solve A.mtx b.mtx --lower -1
+  perpend solve clicks.svm --intercept --l2 1e-6 -o model.json"#)]
+    Solve(Box<Solve>),
     /// Write a saved model's prediction for each row of a table, as CSV
     Predict(Box<Predict>),
     /// Run several methods side by side, with a fifth of the rows held out by default
@@ -59,6 +64,42 @@ pub struct Job {
 
 #[derive(Args)]
 pub struct Fit {
+    #[command(flatten)]
+    pub saving: Saving,
+
+    #[command(flatten)]
+    pub job: Job,
+}
+
+#[derive(Args)]
+pub struct Solve {
+    #[command(flatten)]
+    pub input: Input,
+
+    /// Fit an intercept too
+    #[arg(long)]
+    pub intercept: bool,
+
+    /// Where the columns of an svmlight file count from [default: 1, unless it has a 0]
+    #[arg(long, value_name = "0|1", value_parser = clap::value_parser!(u32).range(0..2))]
+    pub first_index: Option<u32>,
+
+    /// Print one JSON object in place of the table
+    #[arg(long)]
+    pub json: bool,
+
+    #[command(flatten)]
+    pub saving: Saving,
+
+    #[command(flatten)]
+    pub problem: Problem,
+
+    #[command(flatten)]
+    pub run: Run,
+}
+
+#[derive(Args)]
+pub struct Saving {
     /// Save the model, for `perpend predict`
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -70,9 +111,6 @@ pub struct Fit {
     /// Add the coefficients of every iteration to that history
     #[arg(long, requires = "history")]
     pub keep_coef: bool,
-
-    #[command(flatten)]
-    pub job: Job,
 }
 
 #[derive(Args)]

@@ -32,9 +32,9 @@ pub struct Problem {
     #[arg(long, value_name = "TOTAL", allow_hyphen_values = true)]
     sum_to: Option<f64>,
 
-    /// The column that holds each row's weight
+    /// The column that holds each row's weight; for solve, a file of them
     #[arg(long, value_name = "COLUMN", allow_hyphen_values = true)]
-    weights: Option<String>,
+    pub weights: Option<String>,
 
     /// The strength of the lasso; or cv, or a list, to choose it by cross-validation
     #[arg(long, value_name = "STRENGTH", value_parser = strengths, allow_hyphen_values = true)]
@@ -46,11 +46,11 @@ pub struct Problem {
 
     /// A factor on the penalties of each coefficient, in order, or by name as in area=0,lag_*=2
     #[arg(long, value_name = "LIST", value_parser = penalty_weights, allow_hyphen_values = true)]
-    penalty_weights: Option<PenaltyWeights>,
+    pub penalty_weights: Option<PenaltyWeights>,
 
-    /// Penalise each coefficient times its column's deviation [default]
+    /// Penalise each coefficient times its column's deviation [default, except for solve]
     #[arg(long, overrides_with = "no_standardize")]
-    standardize: bool,
+    pub standardize: bool,
 
     /// Penalise the coefficients as they are
     #[arg(long)]
@@ -81,10 +81,16 @@ pub struct Problem {
     rule: Option<Choice>,
 }
 
+/// The constraints and penalties. Those that take several strengths are in the grid.
+pub struct Terms {
+    pub requirements: Vec<Requirement>,
+    pub l1: f64,
+    pub l2: f64,
+    pub grid: Grid,
+}
+
 impl Problem {
-    /// The regression, and the penalties that take several strengths.
-    pub fn regression(&self, formula: &str) -> Result<(Regression, Grid), Failure> {
-        let plain = Regression::new(formula)?;
+    pub fn terms(&self) -> Result<Terms, Failure> {
         let (lower, upper) =
             (self.lower.clone().map(Constraint::lower), self.upper.clone().map(Constraint::upper));
         let flagged = [lower, upper, self.sum_to.map(Constraint::sum_to)].into_iter().flatten();
@@ -94,11 +100,17 @@ impl Problem {
             given => (0.0, given.clone().unwrap_or_default()),
         };
         let ((l1, lassos), (l2, ridges)) = (split(&self.l1), split(&self.l2));
+        let requirements =
+            flagged.map(|it| Ok(it.into())).chain(written).collect::<Result<_, _>>()?;
+        Ok(Terms { requirements, l1, l2, grid: Grid { l1: lassos, l2: ridges } })
+    }
+
+    /// The regression, and the penalties that take several strengths.
+    pub fn regression(&self, formula: &str) -> Result<(Regression, Grid), Failure> {
+        let (plain, Terms { requirements, l1, l2, grid }) =
+            (Regression::new(formula)?, self.terms()?);
         let regression = Regression {
-            requirements: flagged
-                .map(|it| Ok(it.into()))
-                .chain(written)
-                .collect::<Result<_, _>>()?,
+            requirements,
             weights: self.weights.clone(),
             l1,
             l2,
@@ -108,7 +120,13 @@ impl Problem {
             validation_size: self.validation_size.unwrap_or(0.0),
             ..plain
         };
-        Ok((regression, Grid { l1: lassos, l2: ridges }))
+        Ok((regression, grid))
+    }
+
+    pub fn refuse_table_flags(&self) -> Result<(), Failure> {
+        let is_given = self.test_size.or(self.validation_size).is_some() || self.groups.is_some();
+        let refusal = "--test-size, --validation-size and --groups apply to `fit`, not to matrices";
+        if is_given { Err(Failure::Usage(refusal.into())) } else { Ok(()) }
     }
 
     /// Cross-validation over `grid`, or `None` where that is a single point.

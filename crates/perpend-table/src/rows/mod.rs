@@ -8,6 +8,7 @@ mod frame;
 mod kinds;
 mod layout;
 
+pub use column::Column;
 pub use dealer::Dealer;
 pub use dictionary::Dictionary;
 pub use digest::{Digested, digest};

@@ -81,6 +81,20 @@ impl Input {
         Ok(Self { name: self.name.clone(), kind, partition: self.partition.clone() })
     }
 
+    pub(crate) fn name(&self) -> &Path {
+        &self.name
+    }
+
+    /// The bytes of a single file, out of any compression.
+    pub(crate) fn unpack(self) -> Result<Bytes> {
+        let bytes = match self.kind {
+            Kind::Path(_) => Box::new(File::open(&self.name).map_err(Error::io(&self.name))?),
+            Kind::Bytes(bytes) => bytes,
+            _ => return Err(Error::file(&self.name, "it is not a file")),
+        };
+        Ok(decompress(&self.name, recognise(&self.name, bytes)?)?.1)
+    }
+
     /// In bytes, for a regular file.
     pub(super) fn size(&self) -> Option<u64> {
         match self.kind {
@@ -133,6 +147,16 @@ fn recognise(name: &Path, mut bytes: Bytes) -> Result<(Format, Bytes)> {
     Ok((format, Box::new(Cursor::new(start).chain(bytes))))
 }
 
+fn decompress(name: &Path, (format, bytes): (Format, Bytes)) -> Result<(Format, Bytes)> {
+    match format {
+        Format::Gzip => recognise(name, Box::new(MultiGzDecoder::new(bytes))),
+        Format::Zstd => {
+            recognise(name, Box::new(zstd::Decoder::new(bytes).map_err(Error::reading(name))?))
+        }
+        _ => Ok((format, bytes)),
+    }
+}
+
 fn open_bytes(
     name: &Path,
     bytes: Bytes,
@@ -141,17 +165,11 @@ fn open_bytes(
     meter: &Meter,
 ) -> Result<Box<dyn Reader>> {
     let (outer, bytes) = recognise(name, Box::new(Metered(bytes, meter.clone())))?;
-    let (format, bytes) = match outer {
-        Format::Gzip => recognise(name, Box::new(MultiGzDecoder::new(bytes)))?,
-        Format::Zstd => {
-            recognise(name, Box::new(zstd::Decoder::new(bytes).map_err(Error::reading(name))?))?
-        }
-        Format::Parquet if is_file => {
-            let file = ParquetFile::InPlace(name.to_owned());
-            return Ok(Box::new(ParquetReader::new(name, file, options, meter.clone())?));
-        }
-        _ => (outer, bytes),
-    };
+    if is_file && matches!(outer, Format::Parquet) {
+        let file = ParquetFile::InPlace(name.to_owned());
+        return Ok(Box::new(ParquetReader::new(name, file, options, meter.clone())?));
+    }
+    let (format, bytes) = decompress(name, (outer, bytes))?;
     Ok(match format {
         Format::Gzip | Format::Zstd => {
             return Err(Error::file(name, "the file is compressed twice; unpack it once"));

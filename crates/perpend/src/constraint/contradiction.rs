@@ -6,7 +6,12 @@
 use super::{FEASIBLE, Linear, Price, Region};
 use crate::linalg::{Extended, Real, reciprocal_power_of_two};
 use crate::polyhedron::{Cost, Diagonal, Line, Polyhedron};
+use crate::set::{Coupling, Plane, Terms};
 use crate::{Result, Threads};
+
+/// With more unknowns, projections onto one row after another look for a feasible point first.
+const FEW_UNKNOWNS: usize = 2000;
+const MOST_ROUNDS: usize = 300;
 
 /// Rows that contradict each other, though none is redundant to that.
 pub(super) struct Contradiction {
@@ -36,14 +41,39 @@ pub(super) fn find(
         all.iter().all(|row| row.sum(|j| point[j]).breach(row.lower, row.upper) <= FEASIBLE)
     };
     let corner = all[rows.len()..].iter().map(|bound| super::clamp(0.0, bound.lower, bound.upper));
-    if meets_all(&Vec::from_iter(corner)) {
+    let mut point = Vec::from_iter(corner);
+    if meets_all(&point) {
         return Ok(None);
+    }
+    // The exact method keeps a vector for each bound that it meets, so on many unknowns it comes last.
+    for _ in (0..MOST_ROUNDS).take_while(|_| size > FEW_UNKNOWNS) {
+        threads.check()?;
+        all[..rows.len()].iter().try_for_each(|row| approach(row, region, &mut point))?;
+        if meets_all(&point) {
+            return Ok(None);
+        }
     }
     let units = units(&all, size);
     if nearest::<f64>(&all, &units, 1.0, threads)?.is_ok_and(|point| meets_all(&point)) {
         return Ok(None);
     }
     Ok(nearest::<Extended>(&all, &units, 1.0, threads)?.err())
+}
+
+/// Moves the point to the nearest one within the bounds that meets the row.
+fn approach(row: &Linear, region: &Region, point: &mut [f64]) -> Result<()> {
+    let sum = row.sum(|j| point[j]);
+    if sum.breach(row.lower, row.upper) <= 0.1 * FEASIBLE {
+        return Ok(());
+    }
+    let (columns, factors): (Vec<usize>, Vec<f64>) = row.terms.iter().copied().unzip();
+    let (lower, upper): (Vec<f64>, Vec<f64>) = columns.iter().map(|&j| region.bounds_of(j)).unzip();
+    let (lasso, steps) = (&vec![0.0; columns.len()], &vec![1.0; columns.len()]);
+    let mut values = Vec::from_iter(columns.iter().map(|&j| point[j]));
+    let terms = Terms { lower: &lower, upper: &upper, lasso, steps };
+    Plane { factors, lower: row.lower, upper: row.upper }.apply(&mut values, terms)?;
+    columns.iter().zip(values).for_each(|(&j, value)| point[j] = value);
+    Ok(())
 }
 
 /// How far each row must move, with the least sum, for some point to meet them all.

@@ -1,8 +1,10 @@
 //! The rows of a problem, behind the few questions that solvers ask of them.
 
 mod arithmetic;
+mod arrays;
 #[cfg(target_arch = "x86_64")]
 mod avx;
+mod batches;
 mod block;
 mod dense;
 mod digest;
@@ -16,7 +18,9 @@ mod remembered;
 mod residuals;
 mod rounded;
 mod rows;
+mod sparse;
 mod spreads;
+mod streamed;
 mod strips;
 mod summary;
 mod survey;
@@ -24,18 +28,28 @@ mod survey;
 mod tests;
 
 pub(crate) use arithmetic::unit_of;
+pub use arrays::{AnyMatrix, Arrays, OwnedArrays, OwnedMatrix};
+pub(crate) use batches::Batch;
 pub use dense::Dense;
 pub use digest::Digest;
 pub use matrix::{Element, Matrix};
 use qd::Quad;
 pub(crate) use remembered::Remembered;
 pub use rows::{Combination, Rows};
+pub use sparse::{Sparse, Sweeper};
 pub use spreads::Spreads;
+pub use streamed::{Source, Streamed};
 
 use crate::{Error, Result, Threads};
 
 /// The most columns of `[X y]` whose moments are formed: they take 3.2 GB in double precision.
-const MOST_COLUMNS: usize = 20_000;
+pub(crate) const MOST_COLUMNS: usize = 20_000;
+
+/// Rows that can be read again are better streamed than digested, past this many columns.
+pub const WIDEST_DIGEST: usize = 10_000;
+
+/// The most columns of sparse rows whose moments are formed, always in extended precision.
+pub(crate) const MOST_TO_FACTOR: usize = 5_000;
 
 /// A design X, its targets y, and a weight for each row.
 pub trait Data: Sync {
@@ -50,18 +64,29 @@ pub trait Data: Sync {
 
     /// The mean and deviation of each column of `[X y]`.
     fn spreads(&self, threads: Threads<'_>) -> Result<Spreads> {
-        match self.in_memory() {
-            Some(rows) => Spreads::of_rows(&rows, threads),
+        match self.arrays() {
+            Some(Arrays { dense, sparse: None }) => Spreads::of_rows(&dense, threads),
+            Some(sparse) => sparse.spreads(threads),
             None => Ok(Spreads::of_moments(&self.moments(Precision::Double, threads)?)),
         }
     }
 
-    /// The rows themselves, if they are in memory.
+    /// The rows themselves, if they are dense and in memory.
     fn in_memory(&self) -> Option<Dense<'_>>;
+
+    /// The rows themselves, if they are in memory.
+    fn arrays(&self) -> Option<Arrays<'_>> {
+        self.in_memory().map(Arrays::from)
+    }
+
+    /// The number of entries of X, if it is sparse.
+    fn stored(&self) -> Option<usize> {
+        self.arrays()?.sparse.map(Sparse::entries)
+    }
 
     /// A reader of the rows of a single target, if they can be read again and again.
     fn reader(&self) -> Option<Box<dyn Rows + '_>> {
-        Some(Box::new(rows::DenseRows::new(self.in_memory()?)))
+        self.arrays().map(Arrays::into_reader)
     }
 }
 

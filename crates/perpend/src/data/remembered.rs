@@ -1,15 +1,16 @@
 //! Data whose moments are worked out once, however many fits ask for them.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use qd::Quad;
 
-use super::{Data, Dense, Moments, Point, Precision, Residuals, Rows, Shape, Spreads};
+use super::{Arrays, Data, Dense, Moments, Point, Precision, Residuals, Rows, Shape, Spreads};
 use crate::{Result, Threads};
 
 pub struct Remembered<'a> {
     data: &'a dyn Data,
     moments: Mutex<Option<Moments>>,
+    spreads: OnceLock<Spreads>,
 }
 
 impl<'a> Remembered<'a> {
@@ -18,7 +19,7 @@ impl<'a> Remembered<'a> {
     }
 
     pub fn knowing(data: &'a dyn Data, moments: Option<Moments>) -> Self {
-        Self { data, moments: Mutex::new(moments) }
+        Self { data, moments: Mutex::new(moments), spreads: OnceLock::new() }
     }
 }
 
@@ -44,11 +45,25 @@ impl Data for Remembered<'_> {
 
     fn spreads(&self, threads: Threads<'_>) -> Result<Spreads> {
         let known = self.moments.lock().unwrap_or_else(PoisonError::into_inner);
-        known.as_ref().map_or_else(|| self.data.spreads(threads), |it| Ok(Spreads::of_moments(it)))
+        match (known.as_ref(), self.spreads.get()) {
+            (Some(moments), _) => Ok(Spreads::of_moments(moments)),
+            (None, Some(spreads)) => Ok(spreads.clone()),
+            (None, None) => {
+                self.data.spreads(threads).map(|it| self.spreads.get_or_init(|| it).clone())
+            }
+        }
     }
 
     fn in_memory(&self) -> Option<Dense<'_>> {
         self.data.in_memory()
+    }
+
+    fn arrays(&self) -> Option<Arrays<'_>> {
+        self.data.arrays()
+    }
+
+    fn stored(&self) -> Option<usize> {
+        self.data.stored()
     }
 
     fn reader(&self) -> Option<Box<dyn Rows + '_>> {

@@ -8,14 +8,13 @@ use faer::{Accum, Mat, MatMut};
 use memmap2::MmapMut;
 
 use super::block::blocks;
-use super::prefetch::{LINE, prefetch};
-use super::strips::{BLOCK_ENTRIES, Strips, add_strips, centred_dot, for_each_row, strips, sum_of};
-use super::{Dense, Matrix};
+use super::strips::{BLOCK_ENTRIES, Strips, add_strips, centred_dot, strips, sum_of};
+use super::{Arrays, Dense, Matrix, Sweeper};
 use crate::simd::vectorised;
 use crate::{Error, Result, Threads};
 
 /// Rows that follow each other are fetched this many entries early.
-const AHEAD: usize = 800;
+pub(super) const AHEAD: usize = 800;
 
 /// The residual r = (x − centre) · coef + level − share · y.
 #[derive(Clone, Copy)]
@@ -45,33 +44,29 @@ pub trait Rows {
         threads: Threads<'_>,
     ) -> Result<Mat<f64>>;
 
-    /// Prepares for batches. Returns the rows that count, and the largest curvature of any:
-    /// its weight over the mean weight, times `base` + Σ metric · (x − centre)².
-    fn open_batches(
+    /// For batches of this size, hands over the rows as [`Source::pass`](super::Source::pass) does,
+    /// stored one after another. Rows in memory make a single window.
+    fn each_window(
         &mut self,
-        centre: &[f64],
-        metric: &[f64],
-        base: f64,
+        batch: usize,
         threads: Threads<'_>,
-    ) -> Result<(Vec<usize>, f64)>;
+        visit: VisitWindow<'_>,
+    ) -> Result<bool>;
 
-    /// The estimate of [`gradient`](Self::gradient) from a batch, without the loss. The rows in
-    /// `coming` will be asked for soon.
-    fn batch_gradient(
-        &mut self,
-        batch: &[usize],
-        coming: &[usize],
-        at: Combination<'_>,
-        slopes: &mut [f64],
-    ) -> f64;
+    /// The residuals at a point, if they can follow one coefficient at the cost of its non-zeros.
+    fn sweeper(&mut self, _: Combination<'_>, _: Threads<'_>) -> Result<Option<Sweeper<'_>>> {
+        Ok(None)
+    }
 }
+
+/// Takes some rows, and returns whether it wants more.
+pub type VisitWindow<'a> = &'a mut dyn FnMut(Arrays<'_>) -> Result<bool>;
 
 pub(super) struct DenseRows<'a> {
     data: Dense<'a>,
     /// X row after row, where shuffled reads of it would otherwise touch a line for each entry.
     by_row: Option<MmapMut>,
     parts: Vec<Part>,
-    scratch: Vec<f64>,
 }
 
 /// The rows of one thread, and its sums.
@@ -86,7 +81,7 @@ struct Part {
 
 impl<'a> DenseRows<'a> {
     pub fn new(data: Dense<'a>) -> Self {
-        Self { data, by_row: None, parts: Vec::new(), scratch: Vec::new() }
+        Self { data, by_row: None, parts: Vec::new() }
     }
 }
 
@@ -138,13 +133,12 @@ impl Rows for DenseRows<'_> {
         Ok(products)
     }
 
-    fn open_batches(
+    fn each_window(
         &mut self,
-        centre: &[f64],
-        metric: &[f64],
-        base: f64,
+        _: usize,
         threads: Threads<'_>,
-    ) -> Result<(Vec<usize>, f64)> {
+        visit: VisitWindow<'_>,
+    ) -> Result<bool> {
         let (data, (rows, columns)) = (self.data, (self.data.x.rows(), self.data.x.columns()));
         if data.x.is_by_column() && columns > 1 && self.by_row.is_none() {
             let mut rest: &mut [f64] =
@@ -159,71 +153,9 @@ impl Rows for DenseRows<'_> {
                 }
             });
         }
-        let x = by_row(&data, &self.by_row);
-        let parts = threads.map(threads.ranges(rows, 4 * columns), |rows| {
-            let mut largest = 0.0;
-            for_each_row(
-                x,
-                rows,
-                &mut Vec::new(),
-                threads,
-                #[inline(always)]
-                |row, values| {
-                    let square = sum_of([values, centre, metric], AHEAD, |x, centre, m| {
-                        (x - centre) * m * (x - centre)
-                    });
-                    largest = f64::max(largest, data.weight(row) * (base + square));
-                },
-            )?;
-            Ok(largest)
-        });
-        let largest =
-            parts.into_iter().try_fold(0.0, |all, part: Result<f64>| part.map(|it| it.max(all)))?;
-        let mut counted = Vec::with_capacity(data.tally.rows);
-        counted.extend(data.counted_rows());
-        Ok((counted, largest * (data.tally.rows as f64 / data.tally.weight.0)))
-    }
-
-    fn batch_gradient(
-        &mut self,
-        batch: &[usize],
-        coming: &[usize],
-        at: Combination<'_>,
-        slopes: &mut [f64],
-    ) -> f64 {
-        let Self { data, by_row: copy, scratch, .. } = self;
-        let x = by_row(data, copy);
-        let per_weight = data.tally.rows as f64 / (data.tally.weight.0 * batch.len() as f64);
-        vectorised(
-            #[inline(always)]
-            || {
-                let mut mean = 0.0;
-                for (k, &row) in batch.iter().enumerate() {
-                    if let Some(&later) = coming.get(k) {
-                        fetch_row(x, later);
-                        fetch_row(data.y, later);
-                        data.weights.inspect(|weights| prefetch(&weights[later]));
-                    }
-                    let values = match x.transpose().as_columns() {
-                        Some(in_place) => in_place.col(row).as_slice(),
-                        None => {
-                            strips(x.subrows(row..row + 1).transpose(), scratch).col(0).as_slice()
-                        }
-                    };
-                    let offset = at.level - at.share * data.y.get(row, 0);
-                    let weighted = (centred_dot(values, 0, at.centre, at.coef) + offset)
-                        * (data.weight(row) * per_weight);
-                    let entries = slopes.iter_mut().zip(values).zip(at.centre);
-                    if k == 0 {
-                        entries.for_each(|((slope, x), centre)| *slope = weighted * (x - centre));
-                    } else {
-                        entries.for_each(|((slope, x), centre)| *slope += weighted * (x - centre));
-                    }
-                    mean += weighted;
-                }
-                mean
-            },
-        )
+        let copy =
+            self.by_row.as_ref().map(|it| Matrix::row_major::<f64>(cast_slice(it), rows, columns));
+        visit(Dense { x: copy.unwrap_or(Ok(data.x))?, ..data }.into())
     }
 }
 
@@ -235,22 +167,6 @@ fn large_buffer(length: usize) -> Result<MmapMut> {
     #[cfg(target_os = "linux")]
     let _ = buffer.advise(memmap2::Advice::HugePage);
     Ok(buffer)
-}
-
-#[inline(always)]
-fn by_row<'a>(data: &Dense<'a>, copy: &'a Option<MmapMut>) -> Matrix<'a> {
-    let Some(copy) = copy else { return data.x };
-    faer::MatRef::<f64>::from_row_major_slice(cast_slice(copy), data.x.rows(), data.x.columns())
-        .into()
-}
-
-#[inline(always)]
-fn fetch_row(matrix: Matrix<'_>, row: usize) {
-    super::matrix::with_view!(matrix, |view| {
-        let first = view.as_ptr().wrapping_offset(row as isize * view.row_stride());
-        let bytes = first.wrapping_add(view.ncols()).addr() - (first.addr() & !(LINE - 1));
-        (0..bytes).step_by(LINE).for_each(|at| prefetch(first.wrapping_byte_add(at)));
-    });
 }
 
 impl Part {
@@ -340,7 +256,7 @@ fn add_by_column(
 
 /// Completes a row's residual r, adds its shares of the means of r and r², and returns the first.
 #[inline(always)]
-fn weigh(
+pub(super) fn weigh(
     data: &Dense<'_>,
     at: Combination<'_>,
     sums: &mut [f64; 2],

@@ -37,11 +37,25 @@ impl Spreads {
                 .unzip();
         if !deviation.iter().all(|deviation| deviation.is_finite()) {
             data.check_finite()?;
-            return Err(Error::unsupported(
-                "the squares of the data are beyond float64; rescale X or y",
-            ));
+            return Err(Self::overflow());
         }
         Ok(Self { weight: data.tally.weight.0, mean, deviation })
+    }
+
+    pub(super) fn overflow() -> Error {
+        Error::unsupported("the squares of the data are beyond float64; rescale X or y")
+    }
+
+    /// Those of two sets of rows together.
+    pub(super) fn merged(mut self, other: &Self) -> Self {
+        let weight = self.weight + other.weight;
+        let (a, b) = (self.weight / weight, other.weight / weight);
+        for (j, (mean, deviation)) in self.mean.iter_mut().zip(&mut self.deviation).enumerate() {
+            let gap = other.mean[j] - *mean;
+            let within = a * deviation.powi(2) + b * other.deviation[j].powi(2);
+            (*mean, *deviation) = (*mean + b * gap, (within + a * b * gap * gap).sqrt());
+        }
+        Self { weight, ..self }
     }
 
     /// The root mean square of a column.

@@ -21,9 +21,13 @@ pub(super) struct Summary {
 impl Summary {
     /// At least one row must have a positive weight.
     pub fn of(data: &Dense<'_>, threads: Threads<'_>) -> Result<Self> {
-        let width = data.width();
-        check_width(width)?;
-        let ExtendedGram { peaks, frames, sums: mut covariance } = ExtendedGram::of(data, threads)?;
+        check_width(data.width())?;
+        Ok(Self::centred(ExtendedGram::of(data, threads)?, data.tally.weight))
+    }
+
+    pub fn centred(gram: ExtendedGram, weight: Quad) -> Self {
+        let ExtendedGram { peaks, frames, sums: mut covariance } = gram;
+        let width = peaks.len();
         let mut mean = covariance.split_off(triangle(width));
         let per_weight = mean[width].recip();
         mean.truncate(width);
@@ -36,7 +40,7 @@ impl Summary {
         for (mean, frame) in mean.iter_mut().zip(frames) {
             *mean = mean.add_accurate((frame.shift * frame.scale).into());
         }
-        Ok(Self { weight: data.tally.weight, peaks, mean, covariance })
+        Self { weight, peaks, mean, covariance }
     }
 
     /// Chan's formula: with shares a and b of the weight, and a gap d between the means, the

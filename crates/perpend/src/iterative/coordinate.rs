@@ -3,6 +3,7 @@
 //! A step takes the coefficients that are off zero and their bounds, and those that pull hardest.
 //! It sweeps over them with their block of the Hessian, and then looks at all gradients again.
 
+use super::sweep::{Patience, sweep};
 use super::{Loss, Point, Space, Stepper};
 use crate::Result;
 use crate::linalg::Real;
@@ -15,11 +16,12 @@ const MOST_SWEEPS: usize = 200;
 pub struct Coordinate {
     at: Point,
     prox: Prox,
+    tol: f64,
 }
 
 impl Coordinate {
-    pub fn new(space: &Space, at: Point) -> Result<Self> {
-        Ok(Self { at, prox: space.prox()? })
+    pub fn new(space: &Space, at: Point, tol: f64) -> Result<Self> {
+        Ok(Self { at, prox: space.prox()?, tol })
     }
 
     fn working_set(&self, space: &Space) -> Vec<usize> {
@@ -58,6 +60,9 @@ impl<'a> Stepper<Loss<'a>> for Coordinate {
     }
 
     fn step(&mut self, space: &Space, loss: &mut Loss<'a>, _gap: f64) -> Result<()> {
+        if sweep(space, loss, &mut self.at, self.tol, Patience::Always)?.is_some() {
+            return Ok(());
+        }
         let set = self.working_set(space);
         let hessian = loss.hessian(&set)?;
         let mut slopes = Vec::from_iter(set.iter().map(|&j| self.at.gradient[j]));

@@ -1,7 +1,7 @@
 //! The certificate of an iterative run: how far a point is above a lower bound on the optimum.
 //!
 //! The bound is the best that can be afforded. It is the certified optimum of an exact method; or
-//! the dual bound from the multipliers of a projection; or else only the scaled KKT residual.
+//! the dual bound from the multipliers of a projection, with a factor or a ridge; or else only the scaled KKT residual.
 
 use faer::linalg::solvers::Llt;
 use faer::{MatMut, Par, Side};
@@ -10,9 +10,10 @@ use super::curvature::Curvature;
 use super::{Loss, NEAR, Point, Space};
 use crate::data::Spreads;
 use crate::linalg::length;
+use crate::plan::{self, Factor};
 use crate::problem::Task;
 use crate::set::Prox;
-use crate::{Certificate, Result, plan, solve};
+use crate::{Certificate, Result, Settings, solve};
 
 /// The largest matrix that a certificate may factorise.
 const MOST_TO_FACTOR: usize = 4000;
@@ -87,6 +88,8 @@ pub struct Certifier<'a> {
     spreads: &'a Spreads,
     curvature: Option<Curvature>,
     bound: Bound,
+    /// Whether to do without any factor.
+    is_large: bool,
     /// Whether an exact method may supply the bound.
     pub may_solve: bool,
     /// The multipliers of the optimum, if it did.
@@ -97,7 +100,7 @@ pub struct Certifier<'a> {
 enum Bound {
     /// It would cost more than the run so far, and no point has come near enough to need it.
     Postponed,
-    Optimum(f64),
+    Optimum(f64, Certificate),
     /// The Cholesky factor of the Hessian on scaled columns.
     Dual(Llt<f64>),
     None,
@@ -106,19 +109,43 @@ enum Bound {
 impl<'a> Certifier<'a> {
     pub fn new(task: Task<'a>, spreads: &'a Spreads, curvature: Option<Curvature>) -> Self {
         let (bound, multipliers, whitened) = (Bound::Postponed, Vec::new(), Vec::new());
-        Self { task, spreads, curvature, bound, may_solve: true, multipliers, whitened }
+        let is_large = Factor::of(&task) != Factor::Cheap;
+        Self { task, spreads, curvature, bound, is_large, may_solve: true, multipliers, whitened }
+    }
+
+    /// At least s'H⁻¹s / 2, since H is at least the ridge once the level is eliminated.
+    fn ridge_gap(&self, space: &Space, ridge: &[f64], slopes: &[f64]) -> f64 {
+        let level = slopes.get(space.centre.len()).copied().unwrap_or(0.0);
+        let columns = space.centre.iter().zip(&self.spreads.mean).zip(slopes).zip(ridge);
+        let terms =
+            columns.map(|(((centre, mean), slope), ridge)| match slope - (mean - centre) * level {
+                0.0 => 0.0,
+                slope => slope * slope / ridge,
+            });
+        0.5 * (terms.sum::<f64>() + level * level)
     }
 
     fn best_bound(&mut self, space: &Space, loss: &mut Loss<'_>) -> Result<Bound> {
         let (task, size) = (Task { start: None, max_iter: None, ..self.task }, space.size());
+        let mut below = |coef: &[f64], intercept: f64, optimality: f64| -> Result<f64> {
+            Ok(space.point(space.to_unknowns(coef, intercept), loss)?.loss
+                * (1.0 - optimality.min(1.0)))
+        };
         if self.may_solve && has_affordable_optimum(&task) {
             let exact = solve::one_target(&task)?;
-            let optimum =
-                space.point(space.to_unknowns(&exact.coef, exact.outcome.intercept), loss)?.loss;
+            let optimum = below(&exact.coef, exact.outcome.intercept, exact.optimality)?;
             self.multipliers = exact.multipliers;
-            return Ok(Bound::Optimum(optimum * (1.0 - exact.optimality.min(1.0))));
+            return Ok(Bound::Optimum(optimum, Certificate::DualityGap));
         }
-        if size > MOST_TO_FACTOR {
+        if self.is_large && task.method.needs_rows() {
+            // Noisy steps never make the residual small, so a quicker method must say how near they are.
+            let (method, threads) = (plan::without_factor(&task), task.threads);
+            let fit =
+                plan::run(&Task { method, ..task }, &Settings { threads, ..Settings::default() })?;
+            let optimum = below(&fit.coef, fit.intercept(), fit.optimality)?;
+            return Ok(Bound::Optimum(optimum, fit.certificate));
+        }
+        if self.is_large || size > MOST_TO_FACTOR {
             return Ok(Bound::None);
         }
         let mut hessian = loss.hessian(&Vec::from_iter(0..size))?;
@@ -134,12 +161,14 @@ impl<'a> Certifier<'a> {
 }
 
 pub fn has_affordable_optimum(task: &Task<'_>) -> bool {
-    plan::exact(task).is_some() && task.shape.rows.min(task.shape.columns) <= MOST_TO_FACTOR
+    plan::exact(task).is_some()
+        && Factor::of(task) == Factor::Cheap
+        && task.shape.rows.min(task.shape.columns) <= MOST_TO_FACTOR
 }
 
 impl<'l> Judge<Loss<'l>> for Certifier<'_> {
     fn curvature(&mut self, at: &Point) -> f64 {
-        self.curvature.map_or(at.x.len().max(1) as f64, |it| it.largest)
+        self.curvature.map_or((at.x.len().max(1) as f64).sqrt(), |it| it.largest)
     }
 
     fn verdict(
@@ -154,7 +183,7 @@ impl<'l> Judge<Loss<'l>> for Certifier<'_> {
             (space.steepness(&residual.gradient), (residual.slack - at.noise()).max(0.0));
         let allowed = self.spreads.rounding_cost(coef, intercept);
         let least_gap = 0.5 * steepness * steepness / largest;
-        let is_cheap = self.task.feasible.rows.len() < 2 || self.task.shape.columns <= 400;
+        let is_cheap = !self.is_large && (self.task.feasible.rows.len() < 2 || space.size() <= 400);
         let is_near = |share: f64| least_gap <= share * at.loss + allowed;
         let is_needed =
             is_near(self.task.tol) || self.curvature.is_some() && (is_cheap || is_near(NEAR));
@@ -163,7 +192,7 @@ impl<'l> Judge<Loss<'l>> for Certifier<'_> {
         }
 
         let (certificate, gap, guess) = match &self.bound {
-            Bound::Optimum(optimum) => (Certificate::DualityGap, at.loss - optimum, None),
+            Bound::Optimum(optimum, certificate) => (*certificate, at.loss - optimum, None),
             Bound::Dual(factor) => {
                 self.whitened.clear();
                 self.whitened
@@ -182,11 +211,12 @@ impl<'l> Judge<Loss<'l>> for Certifier<'_> {
                 let size = space.length(&at.x) + self.spreads.target_square().sqrt();
                 let gap =
                     slack + (steepness - 16.0 * f64::EPSILON * largest * size).max(0.0) * size;
-                (
-                    Certificate::KktResidual,
-                    gap,
-                    self.curvature.map(|it| slack + least_gap * it.condition()),
-                )
+                let guess = self.curvature.map(|it| slack + least_gap * it.condition());
+                let ridge_gap = || slack + self.ridge_gap(space, &loss.ridge, &residual.gradient);
+                match self.task.penalty.has_ridge().then(ridge_gap) {
+                    Some(proved) if proved <= gap => (Certificate::DualityGap, proved, guess),
+                    _ => (Certificate::KktResidual, gap, guess),
+                }
             }
         };
         // No loss is negative, so the loss itself bounds the gap.

@@ -4,7 +4,7 @@ use faer::Mat;
 use qd::Quad;
 
 use super::{Objective, Space};
-use crate::data::{self, Combination, Moments, Rows};
+use crate::data::{self, Combination, Moments, Rows, Sweeper};
 use crate::linalg::Real;
 use crate::{Data, Result, Threads};
 
@@ -16,7 +16,7 @@ pub struct Loss<'a> {
     centre: Vec<f64>,
     /// One for each unknown.
     pub ridge: Vec<f64>,
-    threads: Threads<'a>,
+    pub threads: Threads<'a>,
 }
 
 enum Source<'a> {
@@ -111,6 +111,13 @@ impl<'a> Loss<'a> {
         };
         among.iter().enumerate().for_each(|(k, &j)| hessian[(k, k)] += self.ridge[j]);
         Ok(hessian)
+    }
+
+    /// The residuals at x with the ridge, if the rows are sparse and in memory.
+    pub fn sweeper(&mut self, x: &[f64]) -> Result<Option<(Sweeper<'_>, &[f64])>> {
+        let Source::Rows(rows) = &mut self.source else { return Ok(None) };
+        let sweeper = rows.sweeper(combination(&self.centre, x, 1.0), self.threads)?;
+        Ok(sweeper.map(|sweeper| (sweeper, &self.ridge[..])))
     }
 
     pub fn ridge_cost(&self, x: &[f64]) -> f64 {

@@ -7,6 +7,7 @@ mod curvature;
 mod descent;
 mod full_batch;
 mod judge;
+mod lazy;
 mod loss;
 mod minimize;
 mod monitor;
@@ -15,6 +16,8 @@ mod setup;
 mod space;
 mod stationarity;
 mod stochastic;
+mod sweep;
+mod two_metric;
 mod update;
 
 use std::time::Instant;
@@ -31,6 +34,7 @@ use monitor::{Ending, Monitor, Rules, near_rule};
 pub use rate_finder::RateSweep;
 use setup::{Setup, descent_of};
 pub(crate) use space::{Point, Space};
+use two_metric::TwoMetric;
 
 use crate::constraint::FEASIBLE;
 use crate::data::Remembered;
@@ -84,8 +88,7 @@ pub(crate) fn solve(task: &Task<'_>, settings: &Settings<'_>) -> Result<Answer> 
     let task = Task { data, ..*task };
     if descent_of(&task).is_some() {
         // Constraints that have no joint projection are refused before any row is read.
-        let lasso = (0..task.shape.columns).map(|j| task.penalty.lasso(j, 1.0)).chain([0.0]);
-        crate::set::Prox::new(task.feasible, lasso.collect())?;
+        task.prox()?;
     }
     let mut setup = Setup::new(task)?;
     let (mut stepper, rules) = prepare(&mut setup, settings)?;
@@ -116,7 +119,8 @@ fn prepare<'a>(
     let limit = |wanted: f64, work: f64| {
         task.max_iter.unwrap_or(wanted.min(MOST_WORK / work).clamp(100.0, 1e6) as usize)
     };
-    let work = columns * if setup.loss.is_on_rows() { rows } else { columns };
+    let read = task.data.stored().map_or(rows * columns, |it| it as f64 + 20.0 * (rows + columns));
+    let work = if setup.loss.is_on_rows() { read } else { columns * columns };
     let mut rules = Rules {
         limit: limit((100.0 * condition).max(1e5), work),
         typical_loss: setup.spreads.target_square(),
@@ -140,7 +144,7 @@ fn prepare<'a>(
                 let stages = if descent.learning_rate.is_some() { 100 } else { 4000 };
                 rules.limit = limit(
                     stochastic.stage_epochs().saturating_mul(stages).max(1000) as f64,
-                    10.0 * rows * columns,
+                    10.0 * read,
                 );
                 let is_scripted = descent.learning_rate.is_some() && task.max_iter.is_some();
                 rules.near = Some(NEAR).filter(|_| {
@@ -158,7 +162,11 @@ fn prepare<'a>(
         },
         Method::Coordinate => {
             rules.limit = limit(1e4, 100.0 * work);
-            Box::new(Coordinate::new(space, at)?)
+            Box::new(Coordinate::new(space, at, task.tol)?)
+        }
+        Method::TwoMetric => {
+            let sweeps = task.feasible.is_box() && task.has_sparse_columns() && loss.is_on_rows();
+            Box::new(TwoMetric::new(space, at, sweeps.then_some(task.tol)))
         }
         _ => Box::new(ConjugateGradient::new(at)),
     };

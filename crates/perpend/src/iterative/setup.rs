@@ -6,6 +6,7 @@ use super::curvature::Curvature;
 use super::stochastic::Stochastic;
 use super::{GradientDescent, Loss, Point, Space};
 use crate::data::{Precision, Shape, Spreads};
+use crate::plan::Factor;
 use crate::problem::Task;
 use crate::random::normal;
 use crate::{Data, Error, Method, Result, Settings, Start, Threads};
@@ -42,8 +43,10 @@ impl<'a> Setup<'a> {
             task.max_iter.is_some_and(is_few) && shape.rows * shape.columns > FEW_ENTRIES;
         let needs_curvature =
             descent.is_none_or(|it| it.learning_rate.is_none() && it.batch_size != Some(1));
-        let is_brief = is_short && !needs_curvature;
-        let on_rows = is_brief || asks_for_rows || !suits_moments(shape);
+        let is_large = Factor::of(&task) != Factor::Cheap;
+        let finds_its_steps = descent.is_none() && task.method != Method::Admm;
+        let is_brief = is_short && !needs_curvature || is_large && finds_its_steps;
+        let on_rows = is_brief || is_large || asks_for_rows || !suits_moments(data);
         if !on_rows {
             data.moments(Precision::Double, threads)?;
         }
@@ -71,7 +74,7 @@ impl<'a> Setup<'a> {
         }
         // This also refuses values that are not finite.
         data.spreads(self.task.threads)?;
-        loss_of(data, &self.space, !suits_moments(shape), self.task.threads)
+        loss_of(data, &self.space, !suits_moments(data), self.task.threads)
     }
 
     /// The unknowns at the start, before any projection.
@@ -118,8 +121,10 @@ pub fn descent_of(task: &Task<'_>) -> Option<GradientDescent> {
     if let Method::Gradient(descent) = task.method { Some(descent) } else { None }
 }
 
-fn suits_moments(shape: Shape) -> bool {
-    shape.columns <= shape.rows.clamp(200, MOST_COLUMNS_FOR_MOMENTS)
+fn suits_moments(data: &dyn Data) -> bool {
+    let Shape { rows, columns, .. } = data.shape();
+    let widest = data.stored().map_or(rows, |entries| entries.isqrt().min(2000));
+    columns <= widest.clamp(200, MOST_COLUMNS_FOR_MOMENTS)
 }
 
 fn loss_of<'a>(

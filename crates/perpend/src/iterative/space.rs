@@ -3,12 +3,14 @@
 //! The unknowns stay in the user's units, so no constraint is ever rescaled. Scaled columns enter as
 //! a diagonal metric instead: a step of g on them is a step of metric · g here.
 
-use super::Objective;
+use super::lazy::Lazy;
+use super::{Objective, descent_of};
 use crate::constraint::{Feasible, Linear, Sum, clamp};
 use crate::data::Spreads;
+use crate::plan::Factor;
 use crate::problem::Task;
 use crate::set::Prox;
-use crate::{Error, Result};
+use crate::{Error, Method, Result};
 
 /// The coefficients come first. An intercept follows, as the level b0 + centre · b.
 pub struct Space {
@@ -44,7 +46,15 @@ impl Space {
         let lasso = (0..columns).map(|j| penalty.lasso(j, spreads.deviation[j])).collect();
         let mut space = Self::plain(task.feasible.clone(), lasso);
         if scale && task.intercept {
-            space.centre_at(&spreads.mean[..columns]);
+            // Centring a column would make every lazy step touch it, so only full ones are.
+            let is_lazy =
+                descent_of(task).is_some_and(|it| Lazy::suits(&it)) && task.data.stored().is_some();
+            let centre = |j: usize| match spreads.mean[j] {
+                mean if is_lazy && mean.abs() <= spreads.deviation[j] => 0.0,
+                mean => mean,
+            };
+            let takes_rows = task.method != Method::TwoMetric && Factor::of(task) == Factor::Cheap;
+            space.centre_at(&Vec::from_iter((0..columns).map(centre)), takes_rows);
         }
         for (j, metric) in space.metric.iter_mut().enumerate().filter(|_| scale) {
             let spread = spreads.deviation[j].hypot(spreads.mean[j] - space.centre[j]);
@@ -71,12 +81,12 @@ impl Space {
     }
 
     /// A limit on the intercept becomes a row of all the unknowns, which no curved set could join.
-    fn centre_at(&mut self, means: &[f64]) {
+    fn centre_at(&mut self, means: &[f64], takes_rows: bool) {
         let (Feasible { region, rows, members }, level) = (&mut self.feasible, means.len());
         let (lower, upper) = region.intercept;
         let is_bounded = lower.is_finite() || upper.is_finite();
         let names_level = |row: &Linear| row.terms.last().is_some_and(|term| term.0 == level);
-        if !members.is_empty() && (is_bounded || rows.iter().any(names_level)) {
+        if !(takes_rows && members.is_empty()) && (is_bounded || rows.iter().any(names_level)) {
             return;
         }
         rows.extend(is_bounded.then(|| Linear {

@@ -6,25 +6,31 @@
 
 use fastrand::Rng;
 
+use super::lazy::Lazy;
 use super::loss::combination;
 use super::setup::Setup;
 use super::update::Update;
 use super::{Direction, GradientDescent, Loss, Point, Space, Stepper};
-use crate::data::Rows;
+use crate::data::{Arrays, Batch, Rows};
 use crate::simd::vectorised;
-use crate::{Result, Threads};
+use crate::{Error, Result, Threads};
 
 /// A row is fetched from memory this many rows before it is needed.
 const LOOKAHEAD: usize = 8;
-const STEPS_BETWEEN_CHECKS: usize = 4096;
+const STEPS_BETWEEN_CHECKS: usize = 256;
 
 /// Stages are no longer than this condition number calls for.
 const WORST_CONDITION: f64 = 1e5;
 
 pub struct Stochastic<'a> {
     descent: GradientDescent,
-    rows: Box<dyn Rows + 'a>,
+    /// Only absent while an epoch reads them.
+    rows: Option<Box<dyn Rows + 'a>>,
+    /// The number of rows that count, and one over their mean weight.
+    count: usize,
+    per_weight: f64,
     order: Vec<usize>,
+    scratch: Vec<f64>,
     rng: Rng,
     threads: Threads<'a>,
     update: Update,
@@ -67,8 +73,14 @@ impl<'a> Stochastic<'a> {
     ) -> Result<Self> {
         let Setup { space, loss, curvature, .. } = setup;
         let (metric, level) = space.metric.split_at(space.centre.len());
-        let (order, of_row) =
-            rows.open_batches(&space.centre, metric, level.iter().sum(), threads)?;
+        let (count, mut of_row) = (setup.task.shape.rows, 0.0);
+        let per_weight = count as f64 / setup.spreads.weight;
+        rows.each_window(1, threads, &mut |window| {
+            let largest =
+                window.largest_curvature(&space.centre, metric, level.iter().sum(), threads)?;
+            of_row = f64::max(of_row, largest * per_weight);
+            Ok(true)
+        })?;
         let of_ridge =
             loss.ridge.iter().zip(metric).map(|(ridge, m)| ridge * m).fold(0.0, f64::max);
         let batch = descent.batch_size.unwrap_or(1) as f64;
@@ -84,7 +96,7 @@ impl<'a> Stochastic<'a> {
             }
         };
         let flattest = curvature.map_or(1.0, |it| it.smallest.max(it.largest / WORST_CONDITION));
-        let epochs = ((batch / (plain * flattest * order.len() as f64)).ceil() as usize).max(2);
+        let epochs = ((batch / (plain * flattest * count as f64)).ceil() as usize).max(2);
         let averages = descent
             .average
             .unwrap_or(descent.learning_rate.is_none() && !descent.variance_reduction);
@@ -92,9 +104,12 @@ impl<'a> Stochastic<'a> {
         Ok(Self {
             landing_rate: (!is_plain).then(|| curvature.map_or(largest, |it| it.largest).recip()),
             descent: *descent,
-            rows,
-            most_rows: order.len(),
-            order,
+            rows: Some(rows),
+            count,
+            per_weight,
+            most_rows: count,
+            order: Vec::new(),
+            scratch: Vec::new(),
             rng: Rng::with_seed(seed),
             threads,
             update: Update::new(descent, space)?,
@@ -122,64 +137,109 @@ impl<'a> Stochastic<'a> {
         (self.update, self.rate) = (Update::new(&self.descent, space)?, rate);
         (self.epoch, self.stage.averaged) = (0, 0);
         self.most_rows = steps.saturating_mul(self.descent.batch_size.unwrap_or(1));
-        Ok(self.most_rows.div_ceil(self.order.len()))
+        Ok(self.most_rows.div_ceil(self.count))
     }
 
     /// Returns the number of steps.
-    #[inline(always)]
     fn run_epoch(&mut self, space: &Space, ridge: &[f64], rate: f64) -> Result<usize> {
-        let Self { descent, rows, update, iterate, previous, sum, snapshot, .. } = self;
-        let (order, size) =
-            (&self.order[..self.most_rows.min(self.order.len())], descent.batch_size.unwrap_or(1));
-        let ahead = (descent.direction() == Direction::Nesterov).then(|| descent.beta());
-        let has_ridge = ridge.iter().any(|&ridge| ridge > 0.0);
-        for (step, batch) in order.chunks(size).enumerate() {
-            if step % STEPS_BETWEEN_CHECKS.div_ceil(size) == 0 {
-                self.threads.check()?;
+        let (size, mut left) = (self.descent.batch_size.unwrap_or(1), self.most_rows);
+        let Some(mut rows) = self.rows.take() else { return Ok(0) };
+        let mut order = std::mem::take(&mut self.order);
+        rows.each_window(size, self.threads, &mut |window| {
+            order.clear();
+            order.extend(window.dense.counted_rows());
+            let (count, taken) = (order.len(), order.len().min(left));
+            if self.descent.shuffle {
+                (0..taken).for_each(|k| order.swap(k, self.rng.usize(k..count)));
             }
-            if let Some(beta) = ahead {
-                for (x, previous) in iterate.iter_mut().zip(&mut *previous) {
-                    (*x, *previous) = (*x + beta * (*x - *previous), *x);
-                }
+            self.run_window(&window, &order[..taken], space, ridge, rate)?;
+            left -= taken;
+            Ok(left > 0 || self.most_rows == self.count)
+        })?;
+        (self.rows, self.order) = (Some(rows), order);
+        Ok((self.most_rows - left).div_ceil(size))
+    }
+
+    fn run_window(
+        &mut self,
+        rows: &Arrays<'_>,
+        order: &[usize],
+        space: &Space,
+        ridge: &[f64],
+        rate: f64,
+    ) -> Result<()> {
+        let (size, per_weight, threads) =
+            (self.descent.batch_size.unwrap_or(1), self.per_weight, self.threads);
+        let unchecked = STEPS_BETWEEN_CHECKS.div_ceil(size).next_power_of_two() - 1;
+        let batches = order.chunks(size).enumerate().map(|(step, rows)| {
+            if step & unchecked == 0 {
+                threads.check()?;
             }
-            // The gradient is linear, so its change since the snapshot needs no target.
-            let (x, share) = match snapshot {
-                Some((start, way)) => {
-                    way.iter_mut()
-                        .zip(&*iterate)
-                        .zip(&start.x)
-                        .for_each(|((way, x), start)| *way = x - start);
-                    (&*way, 0.0)
-                }
-                None => (&*iterate, 1.0),
-            };
             let coming = order.get(step * size + LOOKAHEAD..).unwrap_or_default();
-            let (slopes, level) = update.heading.split_at_mut(space.centre.len());
-            level.fill(rows.batch_gradient(
-                batch,
-                coming,
-                combination(&space.centre, x, share),
-                slopes,
-            ));
-            if has_ridge {
-                update
-                    .heading
-                    .iter_mut()
-                    .zip(x)
-                    .zip(ridge)
-                    .for_each(|((g, x), ridge)| *g += ridge * x);
-            }
-            if let Some((start, _)) = snapshot {
-                update.heading.iter_mut().zip(&start.gradient).for_each(|(g, full)| *g += full);
-            }
-            update.observe(space);
-            update.apply(rate, iterate)?;
-            sum.iter_mut()
-                .zip(&*iterate)
-                .zip(&self.at.x)
-                .for_each(|((sum, x), mean)| *sum += x - mean);
+            Ok::<_, Error>(Batch { rows, coming, per_weight: per_weight / rows.len() as f64 })
+        });
+        let start = self.snapshot.as_ref().map(|it| &it.0);
+        if let Some(x) = rows.sparse.filter(|_| Lazy::suits(&self.descent))
+            && let Some(mut lazy) = Lazy::new(space, &self.iterate, ridge, rate, start)
+        {
+            batches.into_iter().try_for_each(|batch| batch.map(|it| lazy.step(rows, x, it)))?;
+            lazy.finish(&mut self.iterate, &mut self.sum, &self.at.x);
+            return Ok(());
         }
-        Ok(order.len().div_ceil(size))
+        let ridge = if ridge.iter().any(|&ridge| ridge > 0.0) { ridge } else { &[] };
+        vectorised(
+            #[inline(always)]
+            || {
+                for batch in batches.clone() {
+                    self.take_step(rows, batch?, space, ridge, rate)?;
+                }
+                Ok(())
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn take_step(
+        &mut self,
+        rows: &Arrays<'_>,
+        batch: Batch<'_>,
+        space: &Space,
+        ridge: &[f64],
+        rate: f64,
+    ) -> Result<()> {
+        let Self { descent, update, iterate, previous, sum, snapshot, scratch, .. } = self;
+        if descent.direction() == Direction::Nesterov {
+            let beta = descent.beta();
+            for (x, previous) in iterate.iter_mut().zip(&mut *previous) {
+                (*x, *previous) = (*x + beta * (*x - *previous), *x);
+            }
+        }
+        // The gradient is linear, so its change since the snapshot needs no target.
+        let (x, share) = match snapshot {
+            Some((start, way)) => {
+                way.iter_mut()
+                    .zip(&*iterate)
+                    .zip(&start.x)
+                    .for_each(|((way, x), start)| *way = x - start);
+                (&*way, 0.0)
+            }
+            None => (&*iterate, 1.0),
+        };
+        let (slopes, level) = update.heading.split_at_mut(space.centre.len());
+        level.fill(rows.batch_gradient(
+            batch,
+            combination(&space.centre, x, share),
+            slopes,
+            scratch,
+        ));
+        update.heading.iter_mut().zip(x).zip(ridge).for_each(|((g, x), ridge)| *g += ridge * x);
+        if let Some((start, _)) = snapshot {
+            update.heading.iter_mut().zip(&start.gradient).for_each(|(g, full)| *g += full);
+        }
+        update.observe(space);
+        update.apply(rate, iterate)?;
+        sum.iter_mut().zip(&*iterate).zip(&self.at.x).for_each(|((sum, x), mean)| *sum += x - mean);
+        Ok(())
     }
 
     /// Epoch e has a weight of about e³ in the mean.
@@ -231,18 +291,11 @@ impl<'a> Stepper<Loss<'a>> for Stochastic<'a> {
         if self.stage.left == 0 && self.descent.learning_rate.is_none() && !self.sum.is_empty() {
             self.end_stage(space, loss, gap)?;
         }
-        if self.descent.shuffle {
-            let (rows, taken) = (self.order.len(), self.most_rows.min(self.order.len()));
-            (0..taken).for_each(|k| self.order.swap(k, self.rng.usize(k..rows)));
-        }
         if let Some((start, _)) = &mut self.snapshot {
             start.copy(&self.at);
         }
         let rate = self.descent.decayed(self.rate, self.epoch);
-        let steps = vectorised(
-            #[inline(always)]
-            || self.run_epoch(space, &loss.ridge, rate),
-        )?;
+        let steps = self.run_epoch(space, &loss.ridge, rate)?;
         (self.epoch, self.stage.left) = (self.epoch + 1, self.stage.left.saturating_sub(1));
         if !self.sum.is_empty() {
             return self.average(space, loss, steps);

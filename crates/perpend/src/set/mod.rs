@@ -17,7 +17,8 @@ use std::sync::Arc;
 
 pub(crate) use ball::Norm;
 pub use check::{ProjectionCheck, check_projection};
-pub(crate) use prox::Prox;
+pub(crate) use plane::Plane;
+pub(crate) use prox::{Coupling, Prox, Terms, shrink};
 
 use crate::constraint::Feasible;
 use crate::error::{Rule, check_length};

@@ -12,6 +12,9 @@ use super::{Projection, Set};
 use crate::constraint::{Feasible, Linear, Member, clamp};
 use crate::{Error, Result};
 
+/// A larger basis would take gigabytes, and hours.
+const LARGEST_BASIS: usize = 100_000_000;
+
 /// What applies to each value on its own.
 #[derive(Clone, Copy)]
 pub struct Terms<'a> {
@@ -72,6 +75,8 @@ pub struct Prox {
     /// Whether there is nothing to do.
     is_identity: bool,
     groups: Vec<Group>,
+    /// The entries of the largest basis that a projection onto several rows may need.
+    pub basis: usize,
 }
 
 struct Separable {
@@ -111,6 +116,12 @@ impl Prox {
             columns.iter().for_each(|&j| is_taken[j] = true);
             prox.add_rows(columns, rows);
         }
+        if prox.basis > LARGEST_BASIS {
+            return Err(Error::unsupported(
+                "these rows tie too many coefficients together for an exact projection; use the \
+                 method \"admm\" or \"auto\"",
+            ));
+        }
         for Member { label, set, columns } in &feasible.members {
             let is_plain = set.needs_common_step();
             let clashes = |&j: &usize| {
@@ -148,7 +159,7 @@ impl Prox {
 
     fn separable(own: Separable) -> Self {
         let is_identity = (0..own.lasso.len()).all(|j| own.is_trivial(j));
-        Self { own, is_identity, groups: Vec::new() }
+        Self { own, is_identity, groups: Vec::new(), basis: 0 }
     }
 
     fn add_rows(&mut self, columns: Vec<usize>, mut rows: Vec<Linear>) {
@@ -166,6 +177,8 @@ impl Prox {
         for term in rows.iter_mut().flat_map(|row| &mut row.terms) {
             term.0 = columns.partition_point(|&j| j < term.0);
         }
+        let lines = rows.len() + columns.iter().filter(|&&j| !self.own.is_trivial(j)).count();
+        self.basis = self.basis.max(lines.min(columns.len()) * columns.len());
         let coupling = Box::new(Rows::new(rows, columns.len()));
         self.add(columns, coupling, false);
     }

@@ -15,7 +15,7 @@ use crate::data::{Remembered, Shape};
 use crate::fit::Answer;
 use crate::penalty::Penalty;
 use crate::problem::Task;
-use crate::{Dense, Error, Fit, Result, many, plan};
+use crate::{Arrays, Error, Fit, Result, many, plan};
 
 /// Whether [`solve`] can take the task. The others need [`one_target`].
 pub(crate) fn takes_all_targets(task: &Task<'_>) -> bool {
@@ -25,7 +25,7 @@ pub(crate) fn takes_all_targets(task: &Task<'_>) -> bool {
 
 pub(crate) fn solve(task: &Task<'_>) -> Result<Fit> {
     let (targets, mut fit) = (task.shape.targets, Fit::blank(task));
-    let structure = match task.data.in_memory().filter(|_| targets > 1) {
+    let structure = match task.data.arrays().filter(|_| targets > 1) {
         Some(rows) => solve_many(task, &rows, &mut fit)?,
         None => {
             let began = (targets == 1).then(Instant::now);
@@ -93,16 +93,20 @@ fn with_lone_inequality(task: &Task<'_>, row: &Linear) -> Result<Answer> {
 }
 
 /// The tuned path takes what it can certify. The rest go in groups that share their moments.
-fn solve_many(task: &Task<'_>, rows: &Dense<'_>, fit: &mut Fit) -> Result<Structure> {
+fn solve_many(task: &Task<'_>, rows: &Arrays<'_>, fit: &mut Fit) -> Result<Structure> {
     let Shape { columns, targets, .. } = task.shape;
-    let mut left =
-        if many::suits(task) { many::solve(task, rows, fit)? } else { (0..targets).collect() };
+    let mut left = if rows.sparse.is_none() && many::suits(task) {
+        many::solve(task, &rows.dense, fit)?
+    } else {
+        (0..targets).collect()
+    };
     // The first target also brings the rank and the standard errors.
     left.push(0);
     left.sort_unstable();
     left.dedup();
 
-    let width = columns.max(16);
+    // The targets of a group are full columns, whose products sparse rows must not outweigh.
+    let width = if rows.sparse.is_some() { 16 } else { columns.max(16) };
     let groups: Vec<&[usize]> = left.chunk_by(|a, b| a / width == b / width).collect();
     let across_groups = groups.len() >= 2 * task.threads.count();
     let (outer, inner) = if across_groups {
@@ -112,7 +116,7 @@ fn solve_many(task: &Task<'_>, rows: &Dense<'_>, fit: &mut Fit) -> Result<Struct
     };
     let solve_group = |group: &&[usize]| {
         let (first, end) = (group[0], group[group.len() - 1] + 1);
-        let data = Dense { y: rows.y.subcolumns(first..end), ..*rows };
+        let data = rows.targets(first..end);
         let shape = Shape { targets: end - first, ..task.shape };
         let task = &Task { data: &data, shape, threads: inner, ..*task };
         let mut jobs =
@@ -128,7 +132,7 @@ fn solve_many(task: &Task<'_>, rows: &Dense<'_>, fit: &mut Fit) -> Result<Struct
     for part in parts {
         if let Err(Error::NotFinite { array: "y", .. }) = part {
             // A group counts its columns from its own first.
-            rows.y.check_finite("y")?;
+            rows.dense.y.check_finite("y")?;
         }
         for (first, jobs, structure) in part? {
             for job in jobs {

@@ -1,6 +1,6 @@
 //! How well fits predict other rows, which may be known only by their digest.
 
-use crate::data::{Point, Precision};
+use crate::data::{Combination, Point, Precision, WIDEST_DIGEST};
 use crate::linalg::Real;
 use crate::{Data, Error, Fit, Result, Threads};
 
@@ -57,6 +57,15 @@ pub(super) fn mean_squares(
             rows.counted_rows().map(square).sum::<f64>() / rows.tally.weight.0
         };
         return Ok(fits.iter().map(of_fit).collect());
+    }
+    let is_too_wide = data.stored().is_some() || shape.columns > WIDEST_DIGEST;
+    if let Some(mut rows) = data.reader().filter(|_| is_too_wide) {
+        let (centre, mut slopes) = (&vec![0.0; shape.columns], vec![0.0; shape.columns]);
+        let of_fit = |fit: &Fit| {
+            let at = Combination { centre, coef: &fit.coef, level: fit.intercept(), share: 1.0 };
+            Ok(2.0 * rows.gradient(at, &mut slopes, threads)?[1])
+        };
+        return fits.iter().map(of_fit).collect();
     }
     let (moments, width) = (data.moments(Precision::Double, threads)?, shape.columns + 1);
     let of_fit = |fit: &Fit| {

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use super::assess::mean_squares;
 use super::{Folds, Grid};
 use crate::data::{Moments, Precision, Remembered};
-use crate::{Data, Dense, Digest, Error, Fit, Problem, Result, Settings, Threads};
+use crate::{Arrays, Data, Error, Fit, Problem, Result, Settings, Threads};
 
 /// Which strength wins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,7 +59,8 @@ impl Problem<'_> {
     ) -> Result<CrossValidation> {
         let refusal =
             || Error::unsupported("a single digest cannot be split; pass one for each part");
-        let rows = self.data.in_memory().ok_or_else(refusal)?;
+        let arrays = self.data.arrays().ok_or_else(refusal)?;
+        let rows = arrays.dense;
         if groups.map(<[u64]>::len) != matches!(folds, Folds::Grouped(_)).then_some(rows.x.rows()) {
             return Err(Error::Shape(
                 "grouped folds, and only they, need one group for each row".into(),
@@ -67,7 +68,7 @@ impl Problem<'_> {
         }
         let counted = Vec::from_iter(rows.counted_rows());
         let parts = folds.deal(&counted, groups, settings.seed)?;
-        let moments = moments_of_parts(&rows, &counted, &parts, folds, settings.threads)?;
+        let moments = moments_of_parts(&arrays, &counted, &parts, folds, settings.threads)?;
         let merged = |is_taken: &dyn Fn(usize) -> bool| {
             let mut taken = moments.iter().enumerate().filter(|it| is_taken(it.0)).map(|it| it.1);
             taken.next().map(|first| taken.fold(first.clone(), |all, part| all.merged(part)))
@@ -83,7 +84,7 @@ impl Problem<'_> {
             let (is_fitted, held_out) = folds.split(fold);
             let is_tested = |part| part == held_out;
             let (fitted, tested) = (masked(&is_fitted), masked(&is_tested));
-            let (fitted, tested) = (rows.weighted(&fitted)?, rows.weighted(&tested)?);
+            let (fitted, tested) = (arrays.weighted(&fitted)?, arrays.weighted(&tested)?);
             visit(
                 &Remembered::knowing(&fitted, merged(&is_fitted)),
                 &Remembered::knowing(&tested, merged(&is_tested)),
@@ -91,22 +92,24 @@ impl Problem<'_> {
         })
     }
 
-    /// For a problem on the rows of all these digests, one for each of the folds' parts.
+    /// For rows that come in parts, such as digests: `rows_of` joins the parts that it is asked for.
     pub fn cross_validate_parts(
         &self,
         grid: &Grid,
         folds: Folds,
-        parts: &[Digest],
+        rows_of: impl Fn(&dyn Fn(usize) -> bool) -> Result<Box<dyn Data>>,
         choice: Choice,
         settings: &Settings<'_>,
     ) -> Result<CrossValidation> {
         folds.check(self.data.shape().rows)?;
-        if parts.len() != folds.parts() || parts.iter().any(|part| part.rows() == 0) {
-            return Err(Error::Shape(format!(
+        let rows_of = |is_taken: &dyn Fn(usize) -> bool| match rows_of(is_taken) {
+            Ok(rows) if rows.shape().rows > 0 => Ok(rows),
+            Ok(_) | Err(Error::NoRows) => Err(Error::Shape(format!(
                 "{} folds leave one of them without rows; use fewer",
                 folds.count()
-            )));
-        }
+            ))),
+            failure => failure,
+        };
         self.on(&Remembered::new(self.data)).validate(
             grid,
             folds,
@@ -114,11 +117,8 @@ impl Problem<'_> {
             settings,
             |fold, visit| {
                 let (is_fitted, held_out) = folds.split(fold);
-                let mut taken =
-                    parts.iter().enumerate().filter(|it| is_fitted(it.0)).map(|it| it.1);
-                let mut fitted = taken.next().ok_or(Error::NoRows)?.clone();
-                taken.try_for_each(|part| fitted.merge(part, settings.threads))?;
-                visit(&Remembered::new(&fitted), &parts[held_out])
+                let (fitted, tested) = (rows_of(&is_fitted)?, rows_of(&|part| part == held_out)?);
+                visit(&Remembered::new(&*fitted), &*tested)
             },
         )
     }
@@ -170,16 +170,16 @@ impl Problem<'_> {
     }
 }
 
-/// Empty where the folds are wide, or so many that their moments would outweigh the rows.
+/// Empty where the folds are wide or sparse, or so many that their moments would outweigh the rows.
 fn moments_of_parts(
-    rows: &Dense<'_>,
+    Arrays { dense: rows, sparse }: &Arrays<'_>,
     counted: &[usize],
     parts: &[usize],
     folds: Folds,
     threads: Threads<'_>,
 ) -> Result<Vec<Moments>> {
     let (columns, mut copy) = (rows.x.columns(), Vec::new());
-    if folds.parts() * columns > counted.len() || rows.y.columns() > 1 {
+    if sparse.is_some() || folds.parts() * columns > counted.len() || rows.y.columns() > 1 {
         return Ok(Vec::new());
     }
     let of_part = |part: usize| {

@@ -2,6 +2,7 @@
 
 use crate::data::{Point, Remembered};
 use crate::error::Rule;
+use crate::plan::Factor;
 use crate::problem::Task;
 use crate::{Binding, Constraint, Error, Fit, Method, Problem, Result, Settings, Start, solve};
 
@@ -150,7 +151,7 @@ impl Problem<'_> {
     /// they can be.
     fn lasso_grid(&self, task: &Task<'_>) -> Result<Vec<f64>> {
         let Task { data, shape, threads, .. } = *task;
-        if shape.columns <= shape.rows {
+        if shape.columns <= shape.rows && Factor::of(task) == Factor::Cheap {
             data.moments(crate::data::Precision::Double, threads)?;
         }
         let (spreads, columns) = (data.spreads(threads)?, shape.columns);

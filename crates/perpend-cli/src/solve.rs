@@ -1,0 +1,61 @@
+//! `perpend solve`
+
+use std::path::Path;
+
+use perpend::{Arrays, Matrix, Problem, Settings};
+use perpend_table::{MatrixFile, Model, Naming, Numbering};
+
+use crate::failure::Failure;
+use crate::flags;
+use crate::flags::Terms;
+
+pub fn run(flags: &flags::Solve) -> Result<(), Failure> {
+    let settings = Settings { keep_coef: flags.saving.keep_coef, ..flags.run.settings()? };
+    let (Terms { requirements, l1, l2, grid }, problem) = (flags.problem.terms()?, &flags.problem);
+    let search = problem.search(grid)?;
+    problem.refuse_table_flags()?;
+    flags.saving.check(&flags.input)?;
+    let (x, y) = match flags.input.files() {
+        [x] => (x, None),
+        [x, y] => (x, Some(y)),
+        _ => return Err(Failure::Usage("solve takes two files: X and y".into())),
+    };
+
+    let numbering = Numbering { first_index: flags.first_index, columns: None };
+    let read = |path: &Path, numbering| flags.input.matrix(path, numbering, settings.threads);
+    let MatrixFile { matrix, labels, .. } = read(x, numbering)?;
+    let (x, (rows, columns)) = (matrix.view()?, matrix.view()?.shape());
+    let beside = |path: &Path| read(path, Numbering::default())?.into_dense(rows);
+    let (y, targets) = match (y, labels) {
+        (Some(path), None) => beside(path)?,
+        (None, Some(labels)) => (labels, 1),
+        _ => return Err(Failure::Usage("solve takes X and y, or an svmlight file alone".into())),
+    };
+    let weights = problem.weights.as_ref().map(|path| beside(path.as_ref())).transpose()?;
+    let data = Arrays::new(x, Matrix::row_major(&y, rows, targets)?)?;
+    let data = weights.as_ref().map_or(Ok(data), |(weights, _)| data.weighted(weights))?;
+
+    let naming = Naming::of_arrays(columns, flags.intercept);
+    let constraints = naming.constraints(requirements)?;
+    let factors =
+        problem.penalty_weights.as_ref().map(|it| naming.penalty_weights(it)).transpose()?;
+    let posed = (Problem::new(&data).intercept(flags.intercept).l1(l1).l2(l2))
+        .standardize(problem.standardize)
+        .penalty_weights(factors.as_deref())
+        .subject_to(&constraints);
+    let (fit, [l1, l2]) = match &search {
+        Some(it) => {
+            let found = posed.cross_validate(&it.grid, it.folds, None, it.choice, &settings)?;
+            (found.fit, [found.l1[found.chosen], found.l2[found.chosen]])
+        }
+        None => (posed.solve_with(&settings)?, [l1, l2]),
+    };
+    let model = Model { active: fit.bindings(&constraints), ..Model::new(fit) };
+    crate::fit::deliver(&model, &flags.saving, flags.json, |report| {
+        (report.json["l1"], report.json["l2"]) = (l1.into(), l2.into());
+        report.json["standardize"] = problem.standardize.into();
+        if search.is_some() {
+            report.text += &format!("Chosen by cross-validation: l1 = {l1:e}, l2 = {l2:e}\n");
+        }
+    })
+}

@@ -1,0 +1,119 @@
+//! Matrices in files: MatrixMarket, svmlight, or any table of nothing but numbers.
+
+mod lines;
+mod market;
+mod svmlight;
+
+use std::io::{Cursor, Read};
+use std::path::PathBuf;
+
+use perpend::{OwnedMatrix, Threads};
+
+use crate::rows::Column;
+use crate::{Error, Input, ReadOptions, Result, Table};
+use lines::Lines;
+pub use svmlight::Numbering;
+
+/// The format shows in this many bytes.
+const SAMPLE_BYTES: u64 = 1 << 16;
+
+/// A sparse file of targets or weights is filled in, up to this many values.
+const MOST_FILLED: usize = 1 << 30;
+
+/// A matrix that has been read into memory.
+pub struct MatrixFile {
+    pub matrix: OwnedMatrix,
+    /// The first number of each line of an svmlight file.
+    pub labels: Option<Vec<f64>>,
+    name: PathBuf,
+}
+
+impl MatrixFile {
+    /// The first lines tell the format. The `options` are for a table.
+    pub fn read(
+        input: Input,
+        numbering: Numbering,
+        options: &ReadOptions,
+        threads: Threads<'_>,
+    ) -> Result<Self> {
+        let name = input.name().to_owned();
+        let mut bytes = input.unpack()?;
+        let mut sample = Vec::new();
+        bytes
+            .by_ref()
+            .take(SAMPLE_BYTES)
+            .read_to_end(&mut sample)
+            .map_err(Error::reading(&name))?;
+        let start = || Lines::new(&name, &sample[..], threads);
+        let (is_market, is_svmlight) = (market::starts(start()), svmlight::starts(start()));
+        let bytes = Cursor::new(sample).chain(bytes);
+        if numbering.first_index.is_some() && !is_svmlight {
+            return Err(Error::file(&name, "first_index applies only to svmlight files"));
+        }
+        if !is_market && !is_svmlight {
+            return Self::of_table(Input::bytes(name, bytes), options, threads);
+        }
+        options.check(&name, if is_market { "MatrixMarket" } else { "svmlight" }, &[])?;
+        if options.decimal.is_some() || !options.missing.declared().is_empty() {
+            return Err(Error::file(&name, "decimal and missing apply only to tables"));
+        }
+        let lines = Lines::new(&name, bytes, threads);
+        let (matrix, labels) = match is_market {
+            true => (market::read(lines)?, None),
+            false => svmlight::read(lines, numbering).map(|it| (it.0, Some(it.1)))?,
+        };
+        Ok(Self { matrix, labels, name })
+    }
+
+    /// The values row after row and the number of columns, for a matrix that must have this many `rows`. A
+    /// single row of that length counts as a column.
+    pub fn into_dense(self, rows: usize) -> Result<(Vec<f64>, usize)> {
+        let shape = self.matrix.view()?.shape();
+        if shape.0 != rows && shape != (1, rows) {
+            return Err(Error::file(
+                &self.name,
+                format!("it has {} rows, but X has {rows}", shape.0),
+            ));
+        }
+        let values = match self.matrix {
+            OwnedMatrix::Dense { values, .. } => values,
+            OwnedMatrix::Sparse(sparse) if shape.0 * shape.1 <= MOST_FILLED => {
+                let mut values = vec![0.0; shape.0 * shape.1];
+                sparse.for_each(|row, column, value| values[row * shape.1 + column] = value);
+                values
+            }
+            _ => return Err(Error::file(&self.name, format!("it has over {MOST_FILLED} values"))),
+        };
+        Ok((values, if shape.0 == rows { shape.1 } else { 1 }))
+    }
+
+    fn of_table(input: Input, options: &ReadOptions, threads: Threads<'_>) -> Result<Self> {
+        let (name, mut table) = (input.name().to_owned(), Table::new([input], options)?);
+        let header = table.header();
+        let positions = header.find_all(header.named())?;
+        table.select(positions.clone())?;
+        let mut lanes =
+            vec![
+                (Vec::from_iter(positions.iter().map(|&at| Column::new(at))), Vec::new());
+                threads.count()
+            ];
+        table.deal(usize::MAX, &mut lanes, threads, |(columns, done), block| {
+            for column in columns.iter_mut() {
+                column.read_numbers(block)?;
+                if let Some(&row) = column.missing.iter().find(|&&row| !block.is_blank(row)) {
+                    let problem = "the value is missing, and a matrix has no rows to drop".into();
+                    return Err(block.cell_error(row, column.position, problem));
+                }
+            }
+            let rows = (0..block.rows()).filter(|&row| !block.is_blank(row));
+            let values = rows.flat_map(|row| columns.iter().map(move |column| column.values[row]));
+            done.push((block.index, Vec::from_iter(values)));
+            Ok(())
+        })?;
+        let mut blocks = Vec::from_iter(lanes.into_iter().flat_map(|lane| lane.1));
+        blocks.sort_by_key(|block| block.0);
+        let values = Vec::from_iter(blocks.into_iter().flat_map(|block| block.1));
+        let shape = (values.len() / positions.len().max(1), positions.len());
+        Ok(Self { matrix: OwnedMatrix::Dense { values, shape }, labels: None, name })
+    }
+}
