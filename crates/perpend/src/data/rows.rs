@@ -256,7 +256,7 @@ fn add_by_column(
 
 /// Completes a row's residual r, adds its shares of the means of r and r², and returns the first.
 #[inline(always)]
-pub(super) fn weigh(
+fn weigh(
     data: &Dense<'_>,
     at: Combination<'_>,
     sums: &mut [f64; 2],

@@ -165,7 +165,12 @@ fn prepare<'a>(
             Box::new(Coordinate::new(space, at, task.tol)?)
         }
         Method::TwoMetric => {
-            let sweeps = task.feasible.is_box() && task.has_sparse_columns() && loss.is_on_rows();
+            // Means that are not removed make one steep direction, along which sweeps crawl.
+            let columns = setup.spreads.mean.iter().zip(&space.centre).zip(&space.metric);
+            let steepest: f64 =
+                columns.map(|((mean, centre), m)| (mean - centre).powi(2) * m).sum();
+            let sweeps = task.feasible.is_box() && task.has_sparse_columns() && steepest < 2.0;
+            let sweeps = sweeps && loss.is_on_rows();
             Box::new(TwoMetric::new(space, at, sweeps.then_some(task.tol)))
         }
         _ => Box::new(ConjugateGradient::new(at)),

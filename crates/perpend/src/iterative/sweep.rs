@@ -57,7 +57,7 @@ pub fn sweep(
         });
         let ratio = gains.last().map_or(0.0, |last| gain / last);
         gains.push(gain);
-        is_quick &= ratio < QUICK || gains.len() < 4;
+        is_quick &= ratio < QUICK || gains.len() < 3;
         // The certificate weighs the slopes far more heavily than the next sweep would.
         let next = if ratio > 0.0 { gain * ratio.min(1.0) } else { gain };
         if next <= (2e-3 * tol * left.abs()).min(1e-4 * gains[0]) {

@@ -2,7 +2,6 @@
 //! that matter. They are nearly full, so a dense copy of them is small, and can be centred first.
 
 use super::SparseRows;
-use crate::data::Combination;
 
 const SAMPLES: usize = 64;
 
@@ -61,20 +60,6 @@ impl Far {
     #[inline(always)]
     pub fn column(&self, j: usize) -> Option<&[f64]> {
         self.columns.binary_search(&j).ok().map(|k| &self.values[k * self.rows..][..self.rows])
-    }
-
-    /// Their part of (x − centre) · coef.
-    #[inline(always)]
-    pub fn fitted(&self, row: usize, at: Combination<'_>) -> f64 {
-        self.each().map(|(j, values)| (values[row] - at.centre[j]) * at.coef[j]).sum()
-    }
-
-    /// Adds factor · (x − centre) to a slope for each of them.
-    #[inline(always)]
-    pub fn add_slopes(&self, row: usize, factor: f64, centre: &[f64], slopes: &mut [f64]) {
-        for (slope, (j, values)) in slopes.iter_mut().zip(self.each()) {
-            *slope += factor * (values[row] - centre[j]);
-        }
     }
 }
 

@@ -2,15 +2,18 @@
 
 mod exact;
 mod far;
+mod line;
 mod matrix;
 mod reader;
 mod sweeper;
+mod totals;
 
 use far::Far;
+pub(super) use line::{gather, scatter};
 pub use matrix::Sparse;
 pub(super) use reader::SparseReader;
-pub(crate) use reader::{gather, scatter};
 pub use sweeper::Sweeper;
+use totals::Totals;
 
 use super::{Dense, Matrix, Spreads};
 use crate::{Result, Threads};

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use faer::Mat;
 
-use super::{Far, SparseRows, Sweeper};
+use super::{Far, Sparse, SparseRows, Sweeper, Totals, gather, scatter};
 use crate::data::block::blocks;
-use crate::data::rows::{VisitWindow, weigh};
+use crate::data::rows::VisitWindow;
 use crate::data::{Arrays, Combination, Rows};
 use crate::linalg::Real;
-use crate::{Result, Threads};
+use crate::{Error, Result, Threads};
 
 /// Sums over short runs keep the rounding of the loss from growing with the rows.
 const RUN: usize = 2048;
@@ -25,9 +25,10 @@ pub struct SparseReader<'a> {
 /// The lines of one thread.
 struct Part {
     lines: Range<usize>,
-    /// Across those lines: for rows a sum for each column, and for columns one for each row.
-    sums: Vec<f64>,
-    far_slopes: Vec<f64>,
+    /// For rows, each column's coefficient beside its slope, so one cache line serves both. For
+    /// columns, a sum for each row.
+    across: Vec<f64>,
+    totals: Totals,
 }
 
 impl<'a> SparseReader<'a> {
@@ -35,21 +36,21 @@ impl<'a> SparseReader<'a> {
         Self { far: Far::of(&rows), rows, near: Vec::new(), parts: Vec::new() }
     }
 
-    /// Splits off the far columns, and returns what centring the others adds to every residual.
-    fn prepare(&mut self, at: Combination<'_>, threads: Threads<'_>) -> f64 {
+    /// Splits off the far columns, and moves the centres of the others into the level.
+    fn prepare<'c>(&mut self, at: Combination<'c>, threads: Threads<'_>) -> Combination<'c> {
         if self.parts.is_empty() {
             let x = self.rows.x;
-            let across = if x.is_by_row() { x.columns() } else { x.rows() };
+            let length = if x.is_by_row() { 2 * x.columns() } else { x.rows() };
             // Together, the sums take no more memory than the matrix.
-            let count = threads.ranges(x.entries(), 8).len().min(x.entries() / across.max(1));
-            let far_slopes = || vec![0.0; self.far.columns.len()];
-            let part = |lines| Part { lines, sums: vec![0.0; across], far_slopes: far_slopes() };
+            let count = threads.ranges(x.entries(), 8).len().min(x.entries() / length.max(1));
+            let part = |lines| Part { lines, across: vec![0.0; length], totals: Totals::default() };
             self.parts = x.runs(count.max(1)).map(part).collect();
         }
+        self.parts.iter_mut().for_each(|part| part.totals.clear(&self.far));
         self.near.clear();
         self.near.extend(at.coef);
         self.far.columns.iter().for_each(|&j| self.near[j] = 0.0);
-        -f64::dot(&self.near, at.centre)
+        Combination { level: at.level - f64::dot(&self.near, at.centre), ..at }
     }
 
     fn gradient_by_row(
@@ -57,76 +58,85 @@ impl<'a> SparseReader<'a> {
         at: Combination<'_>,
         slopes: &mut [f64],
         threads: Threads<'_>,
-    ) -> Result<[f64; 2]> {
-        let offset = self.prepare(at, threads);
+    ) -> Result<()> {
+        let at = self.prepare(at, threads);
         let Self { rows: SparseRows { x, rest }, far, near, parts } = self;
-        let found = threads.map(&mut *parts, |Part { lines, sums, far_slopes }| {
-            let (sums, mut means) = (&mut sums[..near.len()], [0.0; 2]);
-            sums.fill(0.0);
-            far_slopes.fill(0.0);
-            for (rows, _) in blocks(lines.clone(), RUN) {
-                threads.check()?;
-                let mut run = [0.0; 2];
-                for row in rows {
-                    let line = x.line(row);
-                    let fitted = gather(line, near) + offset + far.fitted(row, at);
-                    let weighted = weigh(rest, at, &mut run, row, fitted);
-                    scatter(line, weighted, sums);
-                    far.add_slopes(row, weighted, at.centre, far_slopes);
-                }
-                means = [means[0] + run[0], means[1] + run[1]];
-            }
-            Ok(means)
+        let done = threads.map(&mut *parts, |Part { lines, across, totals }| {
+            let pairs = across.as_chunks_mut().0;
+            pairs.iter_mut().zip(&*near).for_each(|(pair, &coef)| *pair = [coef, 0.0]);
+            blocks(lines.clone(), RUN).try_for_each(|(rows, _)| {
+                totals.begin(rest, far, at, rows.clone());
+                read_rows(x, rows.clone(), pairs, &mut totals.residuals, &totals.shares);
+                totals.end(far, at.centre, rows);
+                threads.check()
+            })
         });
         slopes.fill(0.0);
-        parts.iter().for_each(|part| f64::add_scaled(slopes, 1.0, &part.sums));
-        let add =
-            |all: [f64; 2], part: Result<[f64; 2]>| part.map(|it| [all[0] + it[0], all[1] + it[1]]);
-        found.into_iter().try_fold([0.0; 2], add)
+        for pairs in parts.iter().map(|part| part.across.as_chunks::<2>().0) {
+            slopes.iter_mut().zip(pairs).for_each(|(slope, pair)| *slope += pair[1]);
+        }
+        done.into_iter().collect()
     }
 
-    /// Leaves (x − centre) · coef of each row in the sums of the first part.
-    fn fit_by_column(&mut self, at: Combination<'_>, threads: Threads<'_>) -> Result<()> {
-        let offset = self.prepare(at, threads);
-        let Self { rows: SparseRows { x, .. }, far, near, parts, .. } = self;
-        threads.check()?;
-        threads.map(&mut *parts, |Part { lines, sums, .. }| {
-            sums.fill(0.0);
+    /// Leaves `entry(residual, share of the weight)` of each row in the first part.
+    fn fit_by_column(
+        &mut self,
+        at: Combination<'_>,
+        threads: Threads<'_>,
+        entry: impl Fn(f64, f64) -> f64,
+    ) -> Result<()> {
+        let at = self.prepare(at, threads);
+        let Self { rows: SparseRows { x, rest }, far, near, parts } = self;
+        threads.map(&mut *parts, |Part { lines, across, .. }| {
+            across.fill(0.0);
             let moving = lines.clone().filter(|&j| near[j] != 0.0);
-            moving.for_each(|j| scatter(x.line(j), near[j], sums));
+            moving.for_each(|j| scatter(x.line(j), near[j], across));
         });
-        let (first, others) = parts.split_at_mut(1);
-        let fitted = &mut first[0].sums;
-        others.iter().for_each(|part| f64::add_scaled(fitted, 1.0, &part.sums));
-        fitted.iter_mut().enumerate().for_each(|(row, it)| *it += offset + far.fitted(row, at));
-        Ok(())
+        let (Part { across, totals, .. }, others) = parts.split_first_mut().ok_or(Error::NoRows)?;
+        for (rows, _) in blocks(0..x.rows(), RUN) {
+            totals.begin(rest, far, at, rows.clone());
+            for sums in others.iter().map(|part| &part.across).chain([&*across]) {
+                f64::add_scaled(&mut totals.residuals, 1.0, &sums[rows.clone()]);
+            }
+            let found = totals.residuals.iter().zip(&totals.shares);
+            across[rows.clone()].iter_mut().zip(found).for_each(|(it, (&r, &w))| *it = entry(r, w));
+            totals.end(far, at.centre, rows);
+        }
+        threads.check()
     }
 
     fn gradient_by_column(
         &mut self,
         at: Combination<'_>,
-        slopes: &mut [f64],
+        mut slopes: &mut [f64],
         threads: Threads<'_>,
-    ) -> Result<[f64; 2]> {
-        self.fit_by_column(at, threads)?;
-        let Self { rows: SparseRows { x, rest }, far, parts, .. } = self;
-        let (Part { sums: weighted, far_slopes, .. }, mut means) = (&mut parts[0], [0.0; 2]);
-        far_slopes.fill(0.0);
-        for (rows, _) in blocks(0..x.rows(), RUN) {
-            let mut run = [0.0; 2];
-            for row in rows {
-                weighted[row] = weigh(rest, at, &mut run, row, weighted[row]);
-                far.add_slopes(row, weighted[row], at.centre, far_slopes);
-            }
-            means = [means[0] + run[0], means[1] + run[1]];
-        }
-        let (mut left, weighted) = (slopes, &parts[0].sums);
-        let runs = parts.iter().filter_map(|it| Some((left.split_off_mut(..it.lines.len())?, it)));
+    ) -> Result<()> {
+        self.fit_by_column(at, threads, |residual, share| residual * share)?;
+        let (x, weighted, runs) = (self.rows.x, &self.parts[0].across, self.parts.iter());
+        let runs = runs.filter_map(|it| Some((slopes.split_off_mut(..it.lines.len())?, it)));
         threads.map(runs, |(slopes, part)| {
             let columns = slopes.iter_mut().zip(part.lines.clone());
             columns.for_each(|(slope, j)| *slope = gather(x.line(j), weighted));
         });
-        Ok(means)
+        Ok(())
+    }
+}
+
+/// Completes each residual, and adds the row's part of the gradient while it is in cache.
+#[inline(never)]
+fn read_rows(
+    x: &Sparse<'_>,
+    rows: Range<usize>,
+    pairs: &mut [[f64; 2]],
+    residuals: &mut [f64],
+    shares: &[f64],
+) {
+    let (starts, indices, values) = (&x.starts[rows.start..=rows.end], &*x.indices, &*x.values);
+    for ((span, residual), share) in starts.windows(2).zip(residuals).zip(shares) {
+        let entries = indices[span[0]..span[1]].iter().zip(&values[span[0]..span[1]]);
+        *residual += entries.clone().map(|(&j, x)| x * pairs[j as usize][0]).sum::<f64>();
+        let weighted = *residual * share;
+        entries.for_each(|(&j, x)| pairs[j as usize][1] += weighted * x);
     }
 }
 
@@ -137,15 +147,17 @@ impl Rows for SparseReader<'_> {
         slopes: &mut [f64],
         threads: Threads<'_>,
     ) -> Result<[f64; 2]> {
-        let [mean, square] = match self.rows.x.is_by_row() {
+        match self.rows.x.is_by_row() {
             true => self.gradient_by_row(at, slopes, threads)?,
             false => self.gradient_by_column(at, slopes, threads)?,
-        };
+        }
+        let total = |of: &dyn Fn(&Totals) -> f64| self.parts.iter().map(|it| of(&it.totals)).sum();
+        let mean: f64 = total(&|it| it.means[0]);
         f64::add_scaled(slopes, -mean, at.centre);
         for (k, &j) in self.far.columns.iter().enumerate() {
-            slopes[j] = self.parts.iter().map(|part| part.far_slopes[k]).sum();
+            slopes[j] = total(&|it| it.far_slopes[k]);
         }
-        Ok([mean, 0.5 * square])
+        Ok([mean, 0.5 * total(&|it| it.means[1])])
     }
 
     fn products(
@@ -195,32 +207,8 @@ impl Rows for SparseReader<'_> {
         if self.rows.x.is_by_row() {
             (self.rows.x, self.parts) = (self.rows.x.by_column(), Vec::new());
         }
-        self.fit_by_column(at, threads)?;
-        let (SparseRows { x, rest }, residuals) = (self.rows, &mut self.parts[0].sums);
-        residuals.iter_mut().enumerate().for_each(|(row, it)| *it += at.level - rest.y.get(row, 0));
+        self.fit_by_column(at, threads, |residual, _| residual)?;
+        let (SparseRows { x, rest }, residuals) = (self.rows, &mut self.parts[0].across);
         Ok(Some(Sweeper { x, rest, far: &self.far, residuals, offset: 0.0 }))
     }
-}
-
-/// The product of a line with a dense vector.
-#[inline(always)]
-pub fn gather((indices, values): (&[u32], &[f64]), dense: &[f64]) -> f64 {
-    let term = |(&index, value): (&u32, &f64)| value * dense[index as usize];
-    if indices.len() < 64 {
-        return indices.iter().zip(values).map(term).sum();
-    }
-    // On a long line, one sum would wait for itself.
-    let ((index_fours, indices), (value_fours, values)) =
-        (indices.as_chunks::<4>(), values.as_chunks::<4>());
-    let mut sums = [0.0; 4];
-    for (indices, values) in index_fours.iter().zip(value_fours) {
-        (0..4).for_each(|k| sums[k] += term((&indices[k], &values[k])));
-    }
-    sums.into_iter().chain(indices.iter().zip(values).map(term)).sum()
-}
-
-/// dense += factor · line
-#[inline(always)]
-pub fn scatter((indices, values): (&[u32], &[f64]), factor: f64, dense: &mut [f64]) {
-    indices.iter().zip(values).for_each(|(&index, value)| dense[index as usize] += factor * value);
 }
