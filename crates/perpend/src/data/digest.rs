@@ -2,15 +2,22 @@
 
 use std::borrow::Cow;
 
+use qd::Quad;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
 use super::summary::Summary;
 use super::{Data, Dense, Matrix, Moments, Point, Precision, Residuals, Shape, check_total_weight};
 use crate::{Error, Result, Threads};
+
+/// A stored digest of up to this many columns holds moments, however few its rows.
+const MOST_COLUMNS_SUMMARISED: usize = 1_000;
 
 /// All that least squares needs to know about rows that are no longer at hand.
 ///
 /// It holds means and second moments in extended precision, so one pass is enough even for badly
 /// conditioned data. While it has no more rows than columns it keeps the rows instead, so a wide
-/// table needs no p × p matrix.
+/// table needs no p × p matrix. It is serialisable, and then holds rows only if it also has over
+/// 1,000 columns or was made for [`keeping_rows`](Self::keeping_rows).
 #[derive(Clone, Debug)]
 pub struct Digest {
     shape: Shape,
@@ -20,7 +27,7 @@ pub struct Digest {
     weight: f64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 enum Contents {
     /// The rows of `[X y]` one after another, and their weights, all positive.
     Rows {
@@ -45,6 +52,20 @@ impl Digest {
     /// A digest that grows with its rows, for the methods that read them in batches.
     pub fn keeping_rows(columns: usize, targets: usize) -> Self {
         Self { keeps_rows: true, ..Self::new(columns, targets) }
+    }
+
+    /// Of one target, from its means and a factor R of its covariance RᵀR. Row j of R starts at
+    /// its diagonal.
+    pub(crate) fn of_factor(
+        rows: usize,
+        weight: f64,
+        means: &[Quad],
+        factor: &[&[f64]],
+        threads: Threads<'_>,
+    ) -> Result<Self> {
+        let contents = Contents::Summary(Summary::of_factor(weight, means, factor, threads)?);
+        let shape = Shape { rows, columns: means.len() - 1, targets: 1 };
+        Ok(Self { shape, contents, keeps_rows: false, weight: 0.0 })
     }
 
     /// The number of columns of X.
@@ -183,6 +204,46 @@ impl Data for Digest {
             Contents::Summary(_) => None,
             Contents::Rows { values, weights } => view(self.shape, values, weights).ok(),
         }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<'a> {
+    rows: usize,
+    columns: usize,
+    targets: usize,
+    keeps_rows: bool,
+    contents: Cow<'a, Contents>,
+}
+
+impl Serialize for Digest {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { shape: Shape { rows, columns, targets }, keeps_rows, .. } = *self;
+        let mut contents = Cow::Borrowed(&self.contents);
+        let is_summarised =
+            !keeps_rows && rows > 0 && columns + targets <= MOST_COLUMNS_SUMMARISED + 1;
+        if let Some(kept) = self.in_memory().filter(|_| is_summarised) {
+            let summary = Summary::of(&kept, Threads::default()).map_err(ser::Error::custom)?;
+            contents = Cow::Owned(Contents::Summary(summary));
+        }
+        Stored { rows, columns, targets, keeps_rows, contents }.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Digest {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Stored { rows, columns, targets, keeps_rows, contents } =
+            Stored::deserialize(deserializer)?;
+        let (shape, width) = (Shape { rows, columns, targets }, columns.checked_add(targets));
+        let weight = match &*contents {
+            Contents::Summary(summary) => (width == Some(summary.width())).then_some(0.0),
+            Contents::Rows { values, weights } => (width
+                .and_then(|_| view(shape, values, weights).ok()))
+            .filter(|kept| kept.tally.rows == rows)
+            .map(|kept| kept.tally.weight.0),
+        };
+        let weight = weight.ok_or_else(|| de::Error::custom("its lists differ in length"))?;
+        Ok(Self { shape, contents: contents.into_owned(), keeps_rows, weight })
     }
 }
 

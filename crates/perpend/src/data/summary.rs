@@ -1,14 +1,17 @@
 //! Means and centred second moments in double-double precision, which merge without the rows.
 
 use qd::Quad;
+use serde::{Deserialize, Serialize};
 
 use super::arithmetic::{mirror, scaled, triangle, unit_of};
 use super::extended::ExtendedGram;
 use super::{Dense, Moments, Point, Precision, Residuals, check_total_weight, check_width};
+use crate::linalg::{Extended, Real};
 use crate::{Result, Threads};
 
 /// The columns of `[X y]`, each over the unit of its peak.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "Stored", try_from = "Stored")]
 pub(super) struct Summary {
     weight: Quad,
     /// The largest size in each column.
@@ -37,6 +40,33 @@ impl Summary {
             *mean = mean.add_accurate((frame.shift * frame.scale).into());
         }
         Ok(Self { weight: data.tally.weight, peaks, mean, covariance })
+    }
+
+    /// From the means and a factor R of the covariance RᵀR. Row j of R starts at its diagonal.
+    pub fn of_factor(
+        weight: f64,
+        means: &[Quad],
+        factor: &[&[f64]],
+        threads: Threads<'_>,
+    ) -> Result<Self> {
+        let (mut peaks, mut mean, mut covariance) = (Vec::new(), Vec::new(), Vec::new());
+        let mut columns = Vec::with_capacity(means.len());
+        for (j, &level) in means.iter().enumerate() {
+            threads.check()?;
+            let entries = || (0..=j).map(|i| factor[i][j - i]);
+            let peak = entries().fold(level.0.abs(), |peak, entry| entry.abs().max(peak));
+            let scale = unit_of(peak).recip();
+            columns.push(Vec::from_iter(entries().map(|entry| Extended::from(entry * scale))));
+            let products = columns.iter().map(|other| Extended::dot(other, &columns[j]).to_quad());
+            covariance.extend(products);
+            peaks.push(peak);
+            mean.push(scaled(level, scale));
+        }
+        Ok(Self { weight: weight.into(), peaks, mean, covariance })
+    }
+
+    pub fn width(&self) -> usize {
+        self.peaks.len()
     }
 
     /// Chan's formula: with shares a and b of the weight, and a gap d between the means, the
@@ -151,5 +181,51 @@ impl Summary {
     fn conversions(&self, units: &[f64]) -> Vec<f64> {
         let convert = |(&peak, unit)| if peak == 0.0 { 0.0 } else { unit_of(peak) / unit };
         self.peaks.iter().zip(units).map(convert).collect()
+    }
+}
+
+/// A summary as it is stored, with each number as a high and a low word.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    weight: [f64; 2],
+    /// In place of the peaks, each of which is a value from some row. Zero for a column of zeros.
+    units: Vec<f64>,
+    mean: Vec<[f64; 2]>,
+    covariance: Vec<[f64; 2]>,
+}
+
+impl From<Summary> for Stored {
+    fn from(Summary { weight, peaks, mean, covariance }: Summary) -> Self {
+        let words = |Quad(high, low)| [high, low];
+        Self {
+            weight: words(weight),
+            units: peaks
+                .iter()
+                .map(|&peak| if peak == 0.0 { 0.0 } else { unit_of(peak) })
+                .collect(),
+            mean: mean.into_iter().map(words).collect(),
+            covariance: covariance.into_iter().map(words).collect(),
+        }
+    }
+}
+
+impl TryFrom<Stored> for Summary {
+    type Error = &'static str;
+
+    fn try_from(Stored { weight, units, mean, covariance }: Stored) -> Result<Self, Self::Error> {
+        if mean.len() != units.len() || covariance.len() != triangle(units.len()) {
+            return Err("its lists differ in length");
+        }
+        let numbers = [&weight, &units[..], mean.as_flattened(), covariance.as_flattened()];
+        if weight[0] <= 0.0 || !numbers.into_iter().flatten().all(|number| number.is_finite()) {
+            return Err("a number is out of range");
+        }
+        let quad = |[high, low]: [f64; 2]| Quad(high, low);
+        Ok(Self {
+            weight: quad(weight),
+            peaks: units,
+            mean: mean.into_iter().map(quad).collect(),
+            covariance: covariance.into_iter().map(quad).collect(),
+        })
     }
 }

@@ -1,0 +1,298 @@
+//! A fit that rows update as they arrive.
+
+mod gradient;
+mod recursive;
+mod settings;
+mod window;
+
+use std::sync::OnceLock;
+
+use gradient::Gradient;
+use recursive::Recursive;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+pub use settings::{Memory, Specification};
+use window::Window;
+
+use super::estimate::Ties;
+use super::trace::predict_row;
+use super::{Estimate, Standing, Trace, check_one_target, some_rows};
+use crate::{Data, Dense, Digest, Error, Fit, Matrix, Result, Settings, Threads};
+
+/// The squares of larger values and weights would overflow.
+const LARGEST: f64 = 1e150;
+
+/// Up to about this many multiplications, an update is over before anyone could interrupt it.
+const BRIEF: usize = 1 << 22;
+
+/// Least squares on a stream. A bad batch, or an interruption, leaves it as it was.
+///
+/// Its state is serialisable, and resumes bit for bit.
+///
+/// ```
+/// use perpend::{Dense, Matrix, Memory, Online, Specification, Threads};
+///
+/// let (halving, threads) = (Memory::Recursive { forgetting: 0.5 }, Threads::default());
+/// let mut online = Online::new(1, Specification::default(), halving)?;
+/// online.update(&Dense::new(Matrix::column(&[1.0, 1.0]), Matrix::column(&[0.0, 3.0]))?, threads)?;
+/// assert!((online.estimate(threads)?.coef[0] - 2.0).abs() < 1e-14);
+/// # Ok::<(), perpend::Error>(())
+/// ```
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
+pub struct Online {
+    columns: usize,
+    specification: Specification,
+    rows: usize,
+    state: State,
+    #[serde(skip)]
+    estimate: OnceLock<Estimate>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum State {
+    Recursive(Recursive),
+    Window(Window),
+    Gradient(Box<Gradient>),
+}
+
+impl Online {
+    /// A fit of no rows yet.
+    pub fn new(columns: usize, specification: Specification, memory: Memory) -> Result<Self> {
+        let feasible = specification.check(columns, &memory)?;
+        let state = match memory {
+            Memory::Recursive { forgetting } => {
+                State::Recursive(Recursive::new(columns, forgetting))
+            }
+            Memory::Window(rolling) => State::Window(Window::new(rolling)),
+            Memory::Gradient { forgetting, learning_rate, decay } => {
+                let rate = learning_rate.map(|rate| (rate, decay));
+                State::Gradient(Gradient::new(&specification, feasible, forgetting, rate)?.into())
+            }
+        };
+        Ok(Self { columns, specification, rows: 0, state, estimate: OnceLock::new() })
+    }
+
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// The number of rows that it has taken in, whatever their weights.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn specification(&self) -> &Specification {
+        &self.specification
+    }
+
+    pub fn memory(&self) -> Memory {
+        match &self.state {
+            State::Recursive(recursive) => recursive.memory(),
+            State::Window(window) => Memory::Window(window.rolling),
+            State::Gradient(gradient) => gradient.memory(),
+        }
+    }
+
+    /// About how many multiplications so many rows take.
+    pub fn cost(&self, rows: usize) -> usize {
+        let passes = if let State::Recursive(_) = self.state { self.columns + 16 } else { 16 };
+        rows.saturating_mul(passes * (self.columns + 1))
+    }
+
+    /// At most about how many the estimate takes.
+    pub fn cost_of_estimate(&self) -> usize {
+        match self.memory() {
+            _ if self.estimate.get().is_some() => 0,
+            Memory::Gradient { .. } => self.cost(1),
+            Memory::Recursive { .. } => self.cost(self.columns),
+            Memory::Window(rolling) => {
+                self.cost(rolling.rows(self.rows).len().saturating_mul(self.columns))
+            }
+        }
+    }
+
+    /// Takes in rows, in their order. How they are cut into batches changes nothing.
+    pub fn update(&mut self, rows: &Dense<'_>, threads: Threads<'_>) -> Result<()> {
+        self.check(rows)?;
+        let (count, piece) = (rows.x.rows(), (BRIEF / self.cost(1)).max(1));
+        if count <= piece && !self.may_fail() {
+            return self.absorb(rows);
+        }
+        self.atomically(|online| {
+            (0..count).step_by(piece).try_for_each(|start| {
+                threads.check()?;
+                online.absorb(&some_rows(rows, start..count.min(start + piece))?)
+            })
+        })
+    }
+
+    /// As [`update`](Self::update), with the coefficients after each row and its prediction.
+    pub fn track(&mut self, rows: &Dense<'_>, threads: Threads<'_>) -> Result<Trace> {
+        self.check(rows)?;
+        let before = self.estimate(threads)?.clone();
+        let mut trace = self.atomically(|online| {
+            if let State::Window(window) = &mut online.state {
+                online.rows += rows.x.rows();
+                online.estimate.take();
+                return window.track(rows, &online.specification, threads);
+            }
+            let mut trace = Trace::new(rows.x.rows(), online.columns);
+            let mut part = trace.part(0);
+            for row in 0..rows.x.rows() {
+                threads.check()?;
+                online.absorb(&some_rows(rows, row..row + 1)?)?;
+                part.enter(row, online.estimate(threads)?);
+            }
+            Ok(trace)
+        })?;
+        trace.predict(rows.x, &before, threads);
+        Ok(trace)
+    }
+
+    /// The coefficients now. They are worked out once between updates.
+    pub fn estimate(&self, threads: Threads<'_>) -> Result<&Estimate> {
+        if let Some(estimate) = self.estimate.get() {
+            return Ok(estimate);
+        }
+        let general = |ties| {
+            let digest = self.digest(threads)?;
+            Estimate::of(&self.specification.problem(&digest), ties, threads)
+        };
+        let estimate = match &self.state {
+            State::Recursive(recursive) => match recursive.estimate(self.specification.intercept) {
+                Some(estimate) if self.specification.is_plain() => estimate,
+                Some(Estimate { standing: Standing::Solved, .. }) => general(Ties::Absent)?,
+                _ => general(Ties::Solve)?,
+            },
+            State::Window(window) if self.rows > window.rolling.first_fit() => {
+                general(window.rolling.ties())?
+            }
+            State::Window(_) => Estimate::blank(self.columns, Standing::TooFewRows),
+            State::Gradient(gradient) => gradient.estimate(),
+        };
+        Ok(self.estimate.get_or_init(|| estimate))
+    }
+
+    /// X b + b0 with the coefficients now.
+    pub fn predict(&self, x: Matrix<'_>, threads: Threads<'_>) -> Result<Vec<f64>> {
+        self.check_columns(x.columns())?;
+        x.check_finite("X")?;
+        let Estimate { coef, intercept, .. } = self.estimate(threads)?;
+        Ok((0..x.rows()).map(|row| predict_row(x, row, coef) + intercept).collect())
+    }
+
+    /// The fit now, with its certificate. Gradient steps have none, and come back as `Stopped`.
+    pub fn fit(&self, threads: Threads<'_>) -> Result<Fit> {
+        if let State::Gradient(gradient) = &self.state {
+            return gradient.fit();
+        }
+        let (digest, settings) =
+            (self.digest(threads)?, Settings { threads, ..Settings::default() });
+        let mut fit = self.specification.problem(&digest).solve_with(&settings)?;
+        // A forgotten row is no noisier than a new one, which standard errors would assume.
+        if matches!(self.memory(), Memory::Recursive { forgetting } if forgetting < 1.0) {
+            fit.inference = None;
+        }
+        Ok(fit)
+    }
+
+    fn digest(&self, threads: Threads<'_>) -> Result<Digest> {
+        match &self.state {
+            State::Recursive(recursive) => recursive.digest(threads),
+            State::Window(window) => window.digest(self.columns, threads),
+            State::Gradient(_) => Err(Error::unsupported("gradient steps keep no moments")),
+        }
+    }
+
+    fn absorb(&mut self, rows: &Dense<'_>) -> Result<()> {
+        self.estimate.take();
+        self.rows += rows.x.rows();
+        match &mut self.state {
+            State::Recursive(recursive) => recursive.absorb(rows),
+            State::Window(window) => window.absorb(rows),
+            State::Gradient(gradient) => gradient.absorb(rows)?,
+        }
+        Ok(())
+    }
+
+    /// Whether a checked row can still be refused, by a projection.
+    fn may_fail(&self) -> bool {
+        matches!(&self.state, State::Gradient(gradient) if !gradient.is_local())
+    }
+
+    fn atomically<R>(&mut self, change: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
+        let mut draft = self.clone();
+        change(&mut draft).inspect(|_| *self = draft)
+    }
+
+    fn check(&self, rows: &Dense<'_>) -> Result<()> {
+        self.check_columns(rows.shape().columns)?;
+        check_one_target(rows)?;
+        let weights = Matrix::column(rows.weights.unwrap_or_default());
+        [("X", rows.x), ("y", rows.y), ("weights", weights)].into_iter().try_for_each(check_sizes)
+    }
+
+    fn check_columns(&self, found: usize) -> Result<()> {
+        if found == self.columns {
+            return Ok(());
+        }
+        Err(Error::Shape(format!("X has {found} columns, but the fit has {}", self.columns)))
+    }
+
+    /// Checks a state that was stored, and restores what is not.
+    fn revive(mut self) -> Result<Self> {
+        let is_whole = match &self.state {
+            State::Recursive(recursive) => recursive.has_columns(self.columns),
+            State::Window(window) => window.has_columns(self.columns),
+            State::Gradient(gradient) => gradient.has_columns(self.columns),
+        };
+        if !is_whole {
+            return Err(Error::Shape("its lists differ in length".into()));
+        }
+        let feasible = self.specification.check(self.columns, &self.memory())?;
+        if let State::Gradient(gradient) = &mut self.state {
+            gradient.restore(&self.specification, feasible)?;
+        }
+        Ok(self)
+    }
+}
+
+impl Serialize for Online {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Online {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::deserialize(deserializer)?.revive().map_err(D::Error::custom)
+    }
+}
+
+fn check_sizes((array, values): (&'static str, Matrix<'_>)) -> Result<()> {
+    let is_small = |row, column| values.get(row, column).abs() <= LARGEST;
+    for row in 0..values.rows() {
+        if let Some(column) = (0..values.columns()).find(|&column| !is_small(row, column)) {
+            return Err(too_large(array, row, column, values.get(row, column)));
+        }
+    }
+    Ok(())
+}
+
+fn too_large(array: &'static str, row: usize, column: usize, value: f64) -> Error {
+    if !value.is_finite() {
+        return Error::NotFinite { array, row, column, value };
+    }
+    Error::Unsupported(format!(
+        "{array} has {value:e} at row {row}, column {column}; an online fit takes sizes up to {LARGEST:e}"
+    ))
+}
+
+/// A row of `[X y]`, in the first entries of `values`.
+#[inline(always)]
+fn read_row(rows: &Dense<'_>, row: usize, values: &mut [f64]) {
+    let columns = rows.x.columns();
+    values[..columns].iter_mut().enumerate().for_each(|(j, value)| *value = rows.x.get(row, j));
+    values[columns] = rows.y.get(row, 0);
+}
