@@ -39,6 +39,7 @@ mod set;
 mod settings;
 mod simd;
 mod solve;
+mod stream;
 mod study;
 mod threads;
 
@@ -56,6 +57,7 @@ pub use plan::Method;
 pub use problem::Problem;
 pub use set::{Projection, ProjectionCheck, Set, check_projection};
 pub use settings::{Callback, Settings, Snapshot, Start, Stop};
+pub use stream::{Estimate, Memory, Online, Rolling, Specification, Standing, Trace};
 pub use study::{
     Assessment, Choice, Contestant, CrossValidation, Folds, Grid, Holdout, Path, Refit, Strengths,
 };

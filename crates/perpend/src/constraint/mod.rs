@@ -13,6 +13,7 @@ pub use binding::Binding;
 pub(crate) use feasible::Feasible;
 pub(crate) use region::{Equality, Region, clamp};
 pub(crate) use restriction::{Linear, Member};
+use serde::{Deserialize, Serialize};
 
 use crate::Set;
 
@@ -20,7 +21,7 @@ use crate::Set;
 pub(crate) const FEASIBLE: f64 = 1e-12;
 
 /// One of the numbers that a fit finds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Unknown {
     Intercept,
     /// The coefficient of this column.
@@ -28,7 +29,7 @@ pub enum Unknown {
 }
 
 /// Bounds on one side of the coefficients. An infinite bound leaves that side open.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Limits {
     /// The same for every coefficient.
     All(f64),
@@ -49,7 +50,7 @@ impl From<Vec<f64>> for Limits {
 }
 
 /// What it costs to break a linear constraint by v, in the constraint's own units.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Price {
     /// The objective gains price · v.
     Linear(f64),
@@ -58,13 +59,13 @@ pub enum Price {
 }
 
 /// A condition on the unknowns, in the user's units. It is checked when the problem is solved.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Constraint {
     kind: Kind,
     price: Option<Price>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 enum Kind {
     Lower(Limits),
     Upper(Limits),

@@ -85,12 +85,14 @@ impl<'a> Matrix<'a> {
         with_view!(self, |view| widen(view[(row, column)]))
     }
 
+    /// The same entries, with rows for columns.
     #[inline(always)]
-    pub(crate) fn transpose(self) -> Self {
+    pub fn transpose(self) -> Self {
         with_view!(self, |view| view.transpose().into())
     }
 
-    pub(crate) fn subrows(self, rows: Range<usize>) -> Self {
+    /// Some of the rows, which must exist.
+    pub fn subrows(self, rows: Range<usize>) -> Self {
         with_view!(self, |view| view.subrows(rows.start, rows.len()).into())
     }
 

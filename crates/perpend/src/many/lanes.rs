@@ -8,11 +8,11 @@ use pulp::Simd;
 const REGISTERS: usize = 4;
 
 #[derive(Clone, Copy)]
-pub(super) struct Lanes<S: Simd>(S, [S::f64s; REGISTERS]);
+pub(crate) struct Lanes<S: Simd>(S, [S::f64s; REGISTERS]);
 
 /// A truth value for each lane.
 #[derive(Clone, Copy)]
-pub(super) struct Mask<S: Simd>(S, [S::m64s; REGISTERS]);
+pub(crate) struct Mask<S: Simd>(S, [S::m64s; REGISTERS]);
 
 /// Applies an instruction to each register. A closure might be compiled without the instruction set.
 macro_rules! each {
@@ -104,6 +104,11 @@ impl<S: Simd> Lanes<S> {
     #[inline(always)]
     pub fn abs(self) -> Self {
         each!(Lanes, abs_f64s(self))
+    }
+
+    #[inline(always)]
+    pub fn sqrt(self) -> Self {
+        each!(Lanes, sqrt_f64s(self))
     }
 
     #[inline(always)]

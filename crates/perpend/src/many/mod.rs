@@ -16,6 +16,9 @@ use std::ops::Range;
 
 use block::Block;
 use design::Design;
+pub(crate) use face::{Face, Hessian, MaskedFactor};
+pub(crate) use lanes::{Lanes, Mask};
+pub(crate) use pivoting::BOLD_SWEEPS;
 
 use crate::constraint::FEASIBLE;
 use crate::data::Shape;

@@ -12,7 +12,7 @@ use crate::constraint::Region;
 use crate::problem::Task;
 
 /// Most targets end within this many bold pivots. The rest go on with careful ones.
-const BOLD_SWEEPS: usize = 4;
+pub(crate) const BOLD_SWEEPS: usize = 4;
 
 /// Only rounding can keep careful pivots going for this long.
 const MOST_SWEEPS_PER_COLUMN: usize = 8;
@@ -78,7 +78,7 @@ impl WithSimd for Sweeps<'_, '_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Result<()> {
         let Self { pivoting: Pivoting { design, region, held }, steps, task } = self;
-        let mut face = Face::new(simd, design, region);
+        let mut face = Face::new(simd, region);
         let mut pending: Vec<usize> = (0..held.nrows()).collect();
         let mut unfinished = Vec::with_capacity(pending.len());
         for sweep in 0..MOST_SWEEPS_PER_COLUMN * (design.columns() + BOLD_SWEEPS) {
@@ -88,12 +88,12 @@ impl WithSimd for Sweeps<'_, '_> {
                 gather(&mut face.anchor, &steps.anchor, targets);
                 gather(&mut face.gradient, &steps.gradient, targets);
                 gather(&mut face.held, held, targets);
-                face.solve();
+                face.solve(&design.hessian);
                 let careful = sweep >= BOLD_SWEEPS;
                 if careful {
                     gather(&mut face.point, &steps.point, targets);
                 }
-                let goes_on = face.pivot(careful);
+                let goes_on = face.pivot(&design.hessian, careful);
                 scatter(&face.held, held, targets);
                 scatter(&face.step, &mut steps.step, targets);
                 scatter(&face.point, &mut steps.point, targets);

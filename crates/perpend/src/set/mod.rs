@@ -18,6 +18,7 @@ use std::sync::Arc;
 pub(crate) use ball::Norm;
 pub use check::{ProjectionCheck, check_projection};
 pub(crate) use prox::Prox;
+use serde::{Deserialize, Serialize};
 
 use crate::constraint::Feasible;
 use crate::error::{Rule, check_length};
@@ -25,7 +26,7 @@ use crate::{Error, Limits, Result, Threads};
 
 /// A closed convex set. It constrains a fit through [`Constraint`](crate::Constraint), and projects
 /// on its own.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Set {
     /// lower ≤ x ≤ upper
     Box { lower: Limits, upper: Limits },
@@ -43,7 +44,8 @@ pub enum Set {
     Monotone { increasing: bool },
     /// The values, row after row, are a symmetric matrix with no negative eigenvalue.
     Psd,
-    /// The set onto which the caller's function projects.
+    /// The set onto which the caller's function projects. It cannot be stored.
+    #[serde(skip)]
     Custom(Projection),
 }
 

@@ -8,7 +8,19 @@ use pulp::Simd;
 
 use crate::many::lanes::Lanes;
 
-pub(super) struct MaskedFactor<S: Simd> {
+/// A symmetric matrix: the same in all lanes, or one for each.
+pub(crate) trait Hessian<S: Simd> {
+    fn entry(&self, simd: S, i: usize, j: usize) -> Lanes<S>;
+}
+
+impl<S: Simd> Hessian<S> for Mat<f64> {
+    #[inline(always)]
+    fn entry(&self, simd: S, i: usize, j: usize) -> Lanes<S> {
+        Lanes::splat(simd, self.col_as_slice(i)[j])
+    }
+}
+
+pub(crate) struct MaskedFactor<S: Simd> {
     simd: S,
     /// The rows of L without their diagonal, one after another.
     lower: Vec<Lanes<S>>,
@@ -31,15 +43,15 @@ impl<S: Simd> MaskedFactor<S> {
 
     /// A coefficient is free where `held` is NaN.
     #[inline(always)]
-    pub fn factorise(&mut self, hessian: &Mat<f64>, held: &[Lanes<S>]) {
+    pub fn factorise(&mut self, hessian: &impl Hessian<S>, held: &[Lanes<S>]) {
         let (zero, one) = (Lanes::splat(self.simd, 0.0), Lanes::splat(self.simd, 1.0));
         for (i, held) in held.iter().enumerate() {
-            let (entries, row) = (hessian.col_as_slice(i), &mut self.row[..i]);
+            let row = &mut self.row[..i];
             let (above, current) = self.lower.split_at_mut(row_start(i));
-            let mut pivot = Lanes::splat(self.simd, entries[i]);
+            let mut pivot = hessian.entry(self.simd, i, i);
             for j in 0..i {
                 row[j] = less_products(
-                    Lanes::splat(self.simd, entries[j]),
+                    hessian.entry(self.simd, i, j),
                     &above[row_start(j)..],
                     &row[..j],
                 );

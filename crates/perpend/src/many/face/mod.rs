@@ -4,17 +4,15 @@
 mod factor;
 mod pivot;
 
-use factor::MaskedFactor;
+pub(crate) use factor::{Hessian, MaskedFactor};
 use pulp::Simd;
 
-use super::design::Design;
 use super::lanes::Lanes;
 use crate::constraint::{Equality, Region};
 
 /// The vectors have one entry for each coefficient, and mean what they do in `Steps`.
-pub(super) struct Face<'a, S: Simd> {
+pub(crate) struct Face<'a, S: Simd> {
     simd: S,
-    design: &'a Design,
     region: &'a Region,
     pub anchor: Vec<Lanes<S>>,
     pub gradient: Vec<Lanes<S>>,
@@ -40,12 +38,11 @@ pub(super) struct Face<'a, S: Simd> {
 
 impl<'a, S: Simd> Face<'a, S> {
     #[inline(always)]
-    pub fn new(simd: S, design: &'a Design, region: &'a Region) -> Self {
+    pub fn new(simd: S, region: &'a Region) -> Self {
         let zero = Lanes::splat(simd, 0.0);
-        let zeros = || vec![zero; design.columns()];
+        let zeros = || vec![zero; region.lower.len()];
         Self {
             simd,
-            design,
             region,
             anchor: zeros(),
             gradient: zeros(),
@@ -54,7 +51,7 @@ impl<'a, S: Simd> Face<'a, S> {
             point: zeros(),
             multiplier: zero,
             play: zero,
-            factor: MaskedFactor::new(simd, design.columns()),
+            factor: MaskedFactor::new(simd, region.lower.len()),
             slope: zeros(),
             normal: zeros(),
             clamped: zeros(),
@@ -65,13 +62,13 @@ impl<'a, S: Simd> Face<'a, S> {
 
     /// Finds the step to the optimum on the face, whatever the bounds of the free coefficients.
     #[inline(always)]
-    pub fn solve(&mut self) {
+    pub fn solve(&mut self, hessian: &impl Hessian<S>) {
         let zero = self.splat(0.0);
         for ((step, &held), &anchor) in self.step.iter_mut().zip(&self.held).zip(&self.anchor) {
             *step = held.is_number().select(held - anchor, zero);
         }
-        self.find_slope();
-        self.factor.factorise(&self.design.hessian, &self.held);
+        self.find_slope(hessian);
+        self.factor.factorise(hessian, &self.held);
         self.factor.forward(&mut self.slope);
         let equality = self.region.equality.as_ref();
         if let Some(equality) = equality {
@@ -88,7 +85,7 @@ impl<'a, S: Simd> Face<'a, S> {
 
     /// The gradient after the step.
     #[inline(always)]
-    fn find_slope(&mut self) {
+    fn find_slope(&mut self, hessian: &impl Hessian<S>) {
         let (zero, mut length) = (self.splat(0.0), self.splat(0.0));
         for step in &self.step {
             length = length + step.abs();
@@ -98,8 +95,8 @@ impl<'a, S: Simd> Face<'a, S> {
         }
         for (j, (slope, &gradient)) in self.slope.iter_mut().zip(&self.gradient).enumerate() {
             let mut sum = gradient;
-            for (&entry, &step) in self.design.hessian.col_as_slice(j).iter().zip(&self.step) {
-                sum = sum.plus_product(Lanes::splat(self.simd, entry), step);
+            for (i, &step) in self.step.iter().enumerate() {
+                sum = sum.plus_product(hessian.entry(self.simd, j, i), step);
             }
             *slope = sum;
         }

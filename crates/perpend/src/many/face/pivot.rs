@@ -2,7 +2,7 @@
 
 use pulp::Simd;
 
-use super::Face;
+use super::{Face, Hessian};
 use crate::constraint::Equality;
 use crate::many::lanes::{Lanes, Mask};
 
@@ -12,7 +12,7 @@ impl<S: Simd> Face<'_, S> {
     /// A bold pivot changes all that is wrong at once, which is fast but can go round in circles.
     /// Careful ones only hold until the point is feasible, and then never raise the objective.
     #[inline(always)]
-    pub fn pivot(&mut self, careful: bool) -> Lanes<S> {
+    pub fn pivot(&mut self, hessian: &impl Hessian<S>, careful: bool) -> Lanes<S> {
         let feasible = self.clamp();
         if careful {
             self.advance(feasible);
@@ -22,8 +22,11 @@ impl<S: Simd> Face<'_, S> {
             }
         }
         let may_release = if careful { feasible } else { Mask::splat(self.simd, true) };
-        let unfinished =
-            if may_release.any() { self.release(may_release) | !feasible } else { !feasible };
+        let unfinished = if may_release.any() {
+            self.release(hessian, may_release) | !feasible
+        } else {
+            !feasible
+        };
         self.hold();
         unfinished.select(self.splat(1.0), self.splat(0.0))
     }
@@ -69,9 +72,9 @@ impl<S: Simd> Face<'_, S> {
 
     /// Frees the coefficients that pull away from their bounds by more than rounding.
     #[inline(always)]
-    fn release(&mut self, allowed: Mask<S>) -> Mask<S> {
+    fn release(&mut self, hessian: &impl Hessian<S>, allowed: Mask<S>) -> Mask<S> {
         let (zero, free) = (self.splat(0.0), self.splat(f64::NAN));
-        self.find_slope();
+        self.find_slope(hessian);
         let mut size = zero;
         for (gradient, step) in self.gradient.iter().zip(&self.step) {
             size = size + gradient.abs() + step.abs();
