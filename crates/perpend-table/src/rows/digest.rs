@@ -5,11 +5,12 @@
 
 use perpend::{Dense, Digest, Matrix, Threads};
 
-use super::dictionary::sort_levels;
+pub use super::dictionary::sort_levels;
 use super::frame::Dropped;
 use super::kinds::Kinds;
 use super::{Dealer, Frame, Layout};
 use crate::design::{Design, Levels, Predictor};
+use crate::stored::DigestReader;
 use crate::table::{Block, Header};
 use crate::{IndexMap, IndexSet, Result, Table};
 
@@ -25,16 +26,35 @@ pub struct Digested {
     pub dropped_by_column: Vec<(String, usize)>,
 }
 
+/// With the columns of a model. A table of saved digests must have merged them.
 pub fn digest(
     mut table: Table,
-    mut design: Design,
+    design: Design,
     weights: Option<&str>,
     dealer: Option<Dealer>,
     keep_rows: bool,
     threads: Threads<'_>,
 ) -> Result<Digested> {
     let header = table.header();
-    let (frame, mut dropped) = prepare(&mut table, &mut design, weights, threads)?;
+    match table.digest() {
+        Some(saved) => (saved.digested()?.filter(|_| dealer.is_none() && !keep_rows))
+            .ok_or_else(|| header.error(DigestReader::NO_ROWS.into())),
+        None => read(table, design, weights, dealer, keep_rows, Design::predictors, threads),
+    }
+}
+
+/// With the `columns` that suit the levels that turn up.
+pub fn read(
+    mut table: Table,
+    mut design: Design,
+    weights: Option<&str>,
+    dealer: Option<Dealer>,
+    keep_rows: bool,
+    columns: fn(&Design, &Levels) -> Result<Vec<Predictor>>,
+    threads: Threads<'_>,
+) -> Result<Digested> {
+    let header = table.header();
+    let (frame, mut dropped, _) = prepare(&mut table, &mut design, weights, threads)?;
     let empty = if keep_rows { Digest::keeping_rows(0, 1) } else { Digest::new(0, 1) };
     // A single lane sees the rows in order.
     let count = if keep_rows || dealer.is_some() { 1 } else { threads.count() };
@@ -53,7 +73,7 @@ pub fn digest(
     }
 
     let levels = levels(&lanes, &design, &header)?;
-    let predictors = design.predictors(&levels)?;
+    let predictors = columns(&design, &levels)?;
     let mut parts = lanes.into_iter().map(|lane| lane.select(&design, &predictors));
     let mut digests = parts.next().unwrap_or(Err(perpend::Error::NoRows))?;
     for others in parts {
@@ -70,15 +90,15 @@ pub fn digest(
 }
 
 /// Learns which columns are categories. While one has shown no value, no row is complete, so the
-/// blocks that pass are only checked and counted.
-fn prepare(
+/// blocks that pass are only checked and counted. The last result is the number of their rows.
+pub fn prepare(
     table: &mut Table,
     design: &mut Design,
     weights: Option<&str>,
     threads: Threads<'_>,
-) -> Result<(Frame, Dropped)> {
+) -> Result<(Frame, Dropped, usize)> {
     let header = table.header();
-    let (mut kinds, mut dropped) = (Kinds::new(design), Dropped::default());
+    let (mut kinds, mut dropped, mut passed) = (Kinds::new(design), Dropped::default(), 0);
     let frame = |design: &Design, kinds: &Kinds| {
         let frame = Frame::new(&header, design, kinds.dictionaries.clone())?;
         frame.with_response(&header, &design.response, weights)
@@ -93,8 +113,9 @@ fn prepare(
         let mut frame = frame(design, &kinds)?;
         drop(frame.read(&block, 0)?);
         dropped.add(&frame.dropped);
+        passed += block.rows();
     }
-    Ok((frame(design, &kinds)?, dropped))
+    Ok((frame(design, &kinds)?, dropped, passed))
 }
 
 #[derive(Clone)]
