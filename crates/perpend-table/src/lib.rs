@@ -18,6 +18,7 @@ mod csv;
 mod design;
 mod error;
 mod expr;
+mod follow;
 mod formula;
 mod grammar;
 mod model;
@@ -25,14 +26,17 @@ mod predict;
 mod regression;
 mod rows;
 mod saved;
+mod stored;
 mod table;
 mod terms;
 mod workbook;
 
 pub use error::{Error, Place, Result};
+pub use follow::{Follow, Output};
 pub use model::{Model, Source, Tuning};
 pub use predict::Keep;
 pub use regression::{ParsedFormula, Prepared, Regression, Search};
+pub use stored::{Checkpoint, SavedDigest, Stored};
 pub use table::{Input, ReadOptions, Table};
 pub use terms::{Naming, PenaltyWeights, Requirement};
 

@@ -37,8 +37,8 @@ pub struct Regression {
 /// A formula whose syntax is right.
 #[derive(Clone, Debug)]
 pub struct ParsedFormula {
-    text: String,
-    formula: Formula,
+    pub(crate) text: String,
+    pub(crate) formula: Formula,
 }
 
 /// The settings of cross-validation.
@@ -116,7 +116,13 @@ impl Regression {
         let validation = Holdout::new("validation_size", self.validation_size, !seed)?;
 
         let reserved = Vec::from_iter(weights.into_iter().chain(groups.flatten()));
-        let design = self.formula.formula.expand(&mut table, &reserved, threads)?;
+        let merged = table.merge_digests(&self.formula.text, weights, threads)?;
+        let (design, weighted_by) = match merged.and_then(|it| it.provenance.clone()) {
+            Some(made_for) => (made_for.design, made_for.weights),
+            None => {
+                (self.formula.formula.expand(&mut table, &reserved, threads)?, self.weights.clone())
+            }
+        };
         let (missing, header) = (table.missing().to_vec(), table.header());
         let mut dealer = Dealer::new([test, validation], None, seed);
         let mut rows = 0;
@@ -162,7 +168,7 @@ impl Regression {
         drop(naming);
         let source = Source {
             formula: self.formula.text.clone(),
-            weights: self.weights.clone(),
+            weights: weighted_by,
             l1: self.l1,
             l2: self.l2,
             standardize: self.standardize,
@@ -249,7 +255,7 @@ impl Prepared<'_> {
 }
 
 /// The unknowns by name. Names must differ, since results and constraints are keyed by them.
-fn names(design: &Design, predictors: &[Predictor]) -> Result<Names> {
+pub(crate) fn names(design: &Design, predictors: &[Predictor]) -> Result<Names> {
     let mut names = Names::default();
     let coefficients = predictors.iter().map(|predictor| predictor.name.clone());
     for (name, unknown) in unknowns(design.intercept, coefficients) {

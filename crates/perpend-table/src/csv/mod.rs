@@ -44,10 +44,12 @@ impl TextReader {
         path: &Path,
         bytes: impl Read + Send + 'static,
         options: &ReadOptions,
+        is_live: bool,
     ) -> Result<Self> {
         options.check(path, "text", &["separator", "header_row", "no_header"])?;
-        let text = stream::decode(bytes).map_err(Error::reading(path))?;
+        let text = stream::decode(bytes, is_live).map_err(Error::reading(path))?;
         let mut stream = Stream::new(Origin::new(path, Place::Line), text);
+        stream.is_live = is_live;
         stream.look_ahead()?;
         if stream.ahead.bytes.contains(&0) {
             let problem = "this holds NUL bytes, so it is not plain text, and it is not Parquet or \

@@ -54,13 +54,15 @@ pub struct Stream {
     source: Option<Box<dyn Read + Send>>,
     /// Read from the source, and not yet given out.
     pub ahead: Text,
+    /// Whether to wait for no more than a whole row.
+    pub is_live: bool,
 }
 
 impl Stream {
     /// `source` is UTF-8.
     pub fn new(origin: Origin, source: impl Read + Send + 'static) -> Self {
         let ahead = Text { bytes: Vec::new(), first_line: 1 };
-        Self { origin, source: Some(Box::new(source)), ahead }
+        Self { origin, source: Some(Box::new(source)), ahead, is_live: false }
     }
 
     pub fn is_drained(&self) -> bool {
@@ -74,6 +76,11 @@ impl Stream {
     /// Reads far enough ahead to judge the layout: 64 KiB, or more if that is only a few lines.
     pub fn look_ahead(&mut self) -> Result<()> {
         const LINE_ENDS: usize = 8;
+        if self.is_live {
+            return self
+                .wait_for(|text| text.next_line(0).and_then(|at| text.next_line(at)))
+                .map(drop);
+        }
         let mut wanted = SAMPLE_BYTES;
         loop {
             self.fill(wanted)?;
@@ -115,6 +122,9 @@ impl Stream {
     /// The whole rows in about the next `wanted` bytes.
     pub fn read(&mut self, mut wanted: usize, separator: Separator) -> Result<Option<Text>> {
         let end = loop {
+            if self.is_live {
+                break self.wait_for(|text| separator.whole_rows(&text.bytes))?;
+            }
             self.fill(wanted)?;
             if self.is_drained() {
                 break self.ahead.bytes.len();
@@ -129,6 +139,17 @@ impl Stream {
         Ok(Some(std::mem::replace(&mut self.ahead, rest)).filter(|_| end > 0))
     }
 
+    /// Takes in what arrives until `end` finds one in it, or the source ends.
+    fn wait_for(&mut self, end: impl Fn(&Text) -> Option<usize>) -> Result<usize> {
+        while !self.is_drained() {
+            if let Some(end) = end(&self.ahead) {
+                return Ok(end);
+            }
+            self.fill(self.longer(self.ahead.bytes.len())?.max(2 * SAMPLE_BYTES))?;
+        }
+        Ok(self.ahead.bytes.len())
+    }
+
     fn longer(&self, length: usize) -> Result<usize> {
         if length >= LONGEST_ROW {
             let problem = "the row is longer than the limit of 64 MiB; is a quote left open?";
@@ -138,13 +159,15 @@ impl Stream {
     }
 
     /// Reads until `wanted` bytes are ahead, or the source ends. Then the last line gets an end.
-    fn fill(&mut self, wanted: usize) -> Result<()> {
+    /// A live source is read once.
+    fn fill(&mut self, mut wanted: usize) -> Result<()> {
         let bytes = &mut self.ahead.bytes;
         let mut filled = bytes.len();
         while let Some(source) = self.source.as_mut().filter(|_| filled < wanted) {
             bytes.resize(wanted, 0);
             match source.read(&mut bytes[filled..]) {
                 Ok(0) => self.source = None,
+                Ok(count) if self.is_live => (filled, wanted) = (filled + count, 0),
                 Ok(count) => filled += count,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(Error::reading(&self.origin.path)(error)),
@@ -159,9 +182,9 @@ impl Stream {
 }
 
 /// `bytes` as UTF-8, by their byte-order mark or else the detector's guess.
-pub fn decode(mut bytes: impl Read + Send) -> io::Result<impl Read + Send> {
+pub fn decode(mut bytes: impl Read + Send, is_live: bool) -> io::Result<impl Read + Send> {
     let mut sample = Vec::new();
-    bytes.by_ref().take(SAMPLE_BYTES as u64).read_to_end(&mut sample)?;
+    bytes.by_ref().take(if is_live { 0 } else { SAMPLE_BYTES as u64 }).read_to_end(&mut sample)?;
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(&sample, sample.len() < SAMPLE_BYTES);
     let guess = detector.guess(None, Utf8Detection::Allow);

@@ -92,7 +92,7 @@ fn kept_cell(block: &Block, row: usize, position: usize) -> Result<Cow<'_, str>>
 }
 
 /// Appends a cell and its comma. An apostrophe keeps a spreadsheet from running text as a formula.
-fn push_cell(line: &mut String, text: &str) {
+pub fn push_cell(line: &mut String, text: &str) {
     let is_formula = text.starts_with(['\t', '\r'])
         || (text.trim_start().starts_with(['=', '+', '-', '@']) && !is_signed_number(text.trim()));
     let guard = if is_formula { "'" } else { "" };

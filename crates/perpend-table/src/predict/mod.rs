@@ -5,6 +5,7 @@ mod export;
 use perpend::Threads;
 
 pub use export::Keep;
+pub(crate) use export::push_cell;
 
 use crate::design::Variable;
 use crate::rows::{Batch, Dictionary, Frame, Layout};

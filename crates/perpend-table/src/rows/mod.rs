@@ -3,7 +3,7 @@
 mod column;
 mod dealer;
 mod dictionary;
-mod digest;
+pub mod digest;
 mod frame;
 mod kinds;
 mod layout;

@@ -41,7 +41,7 @@ impl Model {
     /// Writes a model file. Whatever happens, `path` holds all of the old file or all of the new.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        write_atomically(path, &self.to_json()).map_err(Error::io(path))
+        write_atomically(path, self.to_json()).map_err(Error::io(path))
     }
 
     /// Reads a model file of this or any earlier version.
@@ -76,7 +76,7 @@ fn read(json: serde_json::Result<Value>) -> Result<Model, String> {
     model.map_err(|problem| format!("the model is damaged: {problem}"))
 }
 
-fn write_atomically(path: &Path, text: &str) -> io::Result<()> {
+pub(crate) fn write_atomically(path: &Path, text: impl AsRef<[u8]>) -> io::Result<()> {
     let existing = fs::metadata(path).ok();
     if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
         // A pipe or a device must be written to, not replaced.
@@ -90,7 +90,7 @@ fn write_atomically(path: &Path, text: &str) -> io::Result<()> {
     if let Some(existing) = existing {
         draft.as_file().set_permissions(existing.permissions())?;
     }
-    draft.as_file_mut().write_all(text.as_bytes())?;
+    draft.as_file_mut().write_all(text.as_ref())?;
     draft.as_file().sync_all()?;
     draft.persist(&path)?;
     Ok(())

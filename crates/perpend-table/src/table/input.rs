@@ -15,6 +15,7 @@ use super::partition::{self, Partition};
 use super::{ReadOptions, Reader};
 use crate::arrow::{BatchReader, ParquetFile, ParquetReader};
 use crate::csv::TextReader;
+use crate::stored::DigestReader;
 use crate::{Error, Result, workbook};
 
 type Bytes = Box<dyn Read + Send>;
@@ -116,13 +117,18 @@ enum Format {
     Zstd,
     Parquet,
     Workbook,
+    Digest,
     Text,
 }
 
 fn recognise(name: &Path, mut bytes: Bytes) -> Result<(Format, Bytes)> {
     let mut start = Vec::new();
     bytes.by_ref().take(5).read_to_end(&mut start).map_err(Error::reading(name))?;
+    if start == b"perpe" {
+        bytes.by_ref().take(10).read_to_end(&mut start).map_err(Error::reading(name))?;
+    }
     let format = match start[..] {
+        _ if start == b"perpend-digest " => Format::Digest,
         [0x1f, 0x8b, ..] => Format::Gzip,
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Format::Zstd,
         // A column of text may be named PAR1, but no control code follows it.
@@ -161,7 +167,8 @@ fn open_bytes(
             Box::new(ParquetReader::new(name, file, options, Meter::default())?)
         }
         Format::Workbook => Box::new(workbook::open(name, bytes, options)?),
-        Format::Text => Box::new(TextReader::new(name, bytes, options)?),
+        Format::Digest => Box::new(DigestReader::new(name, bytes)?),
+        Format::Text => Box::new(TextReader::new(name, bytes, options, options.live && !is_file)?),
     })
 }
 

@@ -26,7 +26,8 @@ pub(crate) use options::HeaderRow;
 pub use options::ReadOptions;
 pub(crate) use reader::{Cells, Reader, Undecoded};
 
-use crate::{Error, Result};
+use crate::stored::DigestReader;
+use crate::{Error, Result, SavedDigest};
 
 /// A block that has its place in the table, and the work of decoding it.
 type Pending = Box<dyn FnOnce() -> Result<Block> + Send>;
@@ -120,6 +121,17 @@ impl Table {
         Arc::clone(&self.header)
     }
 
+    /// What the first input holds, if it is a digest.
+    pub(crate) fn digest(&mut self) -> Option<&mut SavedDigest> {
+        self.reader.digest()
+    }
+
+    /// Takes away the inputs that are not open yet, as a table of their own.
+    pub(crate) fn rest(&mut self) -> Result<Option<Self>> {
+        let rest = Some(std::mem::take(&mut self.waiting)).filter(|rest| rest.len() > 0);
+        rest.map(|inputs| Self::new(inputs, &self.options)).transpose()
+    }
+
     /// The spellings of a missing value that the user declared.
     pub(crate) fn missing(&self) -> &[String] {
         self.options.missing.declared()
@@ -202,6 +214,9 @@ impl Table {
     fn move_on_to(&mut self, input: Input) -> Result<()> {
         self.reader = input.open(&self.options, &self.meter)?;
         let header = self.reader.header();
+        if self.digest().is_some() {
+            return Err(header.error(DigestReader::NO_ROWS.into()));
+        }
         let (columns, missing) = (header.align(&self.header)?, self.options.missing.clone());
         self.part = Arc::new(Part { number: self.part.number + 1, header, columns, missing });
         self.selected.take().map_or(Ok(()), |positions| self.select(positions))

@@ -15,6 +15,7 @@ pub struct ReadOptions {
     pub(crate) decimal: Option<Mark>,
     pub(crate) header: Option<HeaderRow>,
     pub(crate) sheet: Option<String>,
+    pub(crate) live: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,6 +72,11 @@ impl ReadOptions {
     /// The sheet of a workbook, by name or else by number, counted from 1.
     pub fn sheet(self, name: &str) -> Self {
         Self { sheet: Some(name.to_owned()), ..self }
+    }
+
+    /// Text from a pipe is UTF-8, and its rows are handed on as soon as they arrive.
+    pub fn live(self) -> Self {
+        Self { live: true, ..self }
     }
 
     /// Refuses the options that `format` has no use for, which are all but those it `takes`.

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::Header;
-use crate::Result;
 use crate::cell::Notation;
+use crate::{Result, SavedDigest};
 
 /// Rows that have left their reader, and the work of decoding them, which any thread can do.
 pub type Undecoded = Box<dyn FnOnce() -> Result<Box<dyn Cells>> + Send>;
@@ -22,6 +22,11 @@ pub trait Reader: Send {
 
     /// Whether it is known that no rows are left.
     fn is_finished(&self) -> bool;
+
+    /// What it holds in place of rows, if it is a digest.
+    fn digest(&mut self) -> Option<&mut SavedDigest> {
+        None
+    }
 }
 
 /// A rectangle of cells. Columns count as in the header of their own reader.
