@@ -1,0 +1,173 @@
+"""`perpend online` on files and on live pipes."""
+
+import io
+import json
+import shutil
+import subprocess
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import perpend
+from support import (
+    COMMAND,
+    PATIENCE,
+    REPOSITORY,
+    assert_close,
+    command,
+    command_fit,
+    regression,
+    write_csv,
+)
+
+X, Y = regression(1, 12_000, 2)
+LINES = [f"{y},{a},{b}\n" for y, (a, b) in zip(Y, X, strict=True)]
+
+
+@pytest.fixture
+def table(tmp_path):
+    return write_csv(tmp_path / "rows.csv", y=Y, a=X[:, 0], b=X[:, 1])
+
+
+def online(*arguments):
+    done = command("online", *arguments)
+    assert done.returncode == 0, done.stderr
+    return pd.read_csv(io.StringIO(done.stdout), float_precision="round_trip")
+
+
+def on_a_pipe(*flags, formula="y ~ ."):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    return subprocess.Popen(
+        [COMMAND, "online", formula, "-", *flags], text=True, bufsize=1, **pipes
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        (["--forgetting", "0.99"], {"forgetting": 0.99}),
+        (["--window", "250", "-c", "* >= 0"], {"window": 250, "lower": 0}),
+        (["--method", "sgd"], {"method": "sgd"}),
+        (["--learning-rate", "1e-4"], {"learning_rate": 1e-4}),
+    ],
+)
+def test_it_prints_what_the_library_tracks(table, flags, options):
+    found = online("y ~ .", table, *flags)
+    expected = perpend.Online(intercept=True, **options).track(X, Y)
+    assert list(found) == ["row", "prediction", "status", "Intercept", "a", "b"]
+    assert list(found.row) == list(range(1, len(Y) + 1))
+    assert list(found.status) == list(expected.status)
+    np.testing.assert_allclose(found.prediction, expected.prediction, atol=1e-8)
+    np.testing.assert_allclose(found[["a", "b"]], expected.coef, atol=1e-8)
+
+
+def test_categories_weights_and_the_final_model(tmp_path):
+    zone = np.where(np.arange(len(Y)) < 11_000, np.where(X[:, 0] > X[0, 0], "n", "s"), "e")
+    path = write_csv(tmp_path / "zones.csv", y=Y, b=X[:, 1], zone=zone, w=np.abs(X[:, 0]))
+    expected = command_fit("y ~ .", path, "--weights", "w")
+    done = command("online", "y ~ .", path, "--weights", "w", "--json", "-o", tmp_path / "m.json")
+    found = json.loads(done.stdout)
+    assert (found["status"], found["rows"]) == ("optimal", len(Y))
+    for figure in ("coefficients", "std_errors"):
+        assert found[figure] == pytest.approx(expected[figure], rel=1e-9)
+    assert perpend.load(tmp_path / "m.json").coefficients == found["coefficients"]
+
+
+def test_a_row_without_a_response_is_predicted_but_not_learned(tmp_path):
+    path = write_csv(tmp_path / "gaps.csv", y=[2, 4, "", 9, 10], **{"=x": [1, 2, 7, "NA", 5]})
+    found = online("y ~ . + 0", path)
+    assert list(found.status) == ["solved", "solved", "skipped", "skipped", "solved"]
+    np.testing.assert_allclose(found.prediction, [np.nan, 4, 14, np.nan, 10])
+    np.testing.assert_allclose(found["'=x"], 2)
+    assert list(online("y ~ .", path, "--no-coefficients")) == ["row", "prediction"]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_each_row_is_answered_before_the_next_arrives(end):
+    with on_a_pipe("--levels", "zone=s,n") as process:
+        process.stdin.write(f"y,x,zone{end}")
+        for row in range(1, 7):
+            process.stdin.write(f"{2 * row + row % 2},{row},{'ns'[row % 2]}{end}")
+            if row == 1:
+                assert process.stdout.readline() == "row,prediction,status,Intercept,x,zone[s]\n"
+            cells = process.stdout.readline().split(",")
+            assert cells[0] == str(row)
+        process.stdin.close()
+        assert process.wait(PATIENCE) == 0
+    np.testing.assert_allclose(np.array([cells[1], *cells[3:]], float), [12, 0, 2, 1], atol=1e-12)
+
+
+def test_a_silent_pipe_is_saved(tmp_path):
+    state = tmp_path / "state"
+    with on_a_pipe("--checkpoint", state) as process:
+        process.stdin.write("y,a,b\n" + "".join(LINES[:50]))
+        assert all(process.stdout.readline() for _ in range(51))
+        deadline = time.monotonic() + PATIENCE
+        while perpend.Online.load(state).rows < 50 and time.monotonic() < deadline:
+            time.sleep(0.02)
+        process.kill()
+    assert_close(
+        perpend.Online.load(state).coef, perpend.solve(X[:50], Y[:50], intercept=True).coef
+    )
+
+
+@pytest.mark.parametrize("pause", [0.0, 0.21, 0.33])
+def test_a_kill_leaves_a_checkpoint_from_which_it_resumes_exactly(table, tmp_path, pause):
+    flags = ["--forgetting", "0.999", "--checkpoint", tmp_path / "state"]
+    with on_a_pipe(*flags) as process:
+        process.stdin.write("y,a,b\n" + LINES[0])
+        assert process.stdout.readline()
+        deadline = time.monotonic() + pause
+        for line in LINES[1:]:
+            if time.monotonic() < deadline:
+                process.stdin.write(line)
+                process.stdout.readline()
+        process.kill()
+    held = perpend.Online.load(tmp_path / "state").rows
+    rest, whole = online("y ~ .", table, *flags, "--skip-seen"), online("y ~ .", table, *flags[:2])
+    assert np.array_equal(rest.row, whole.row[held:])
+    assert np.array_equal(rest[["a", "b"]], whole[["a", "b"]][held:])
+
+
+def test_a_bad_row_leaves_the_state_before_it(tmp_path):
+    with on_a_pipe("--checkpoint", tmp_path / "state") as process:
+        process.stdin.write("y,a,b\n" + "".join(LINES[:9]))
+        assert all(process.stdout.readline() for _ in range(10))
+        _, errors = process.communicate("1,oops,3\n", PATIENCE)
+    assert process.returncode == 2
+    assert "line 11, column `a`" in errors
+    assert perpend.Online.load(tmp_path / "state").rows == 9
+
+
+def test_a_checkpoint_of_version_1_still_resumes(tmp_path):
+    state = shutil.copy(REPOSITORY / "tests" / "saved" / "table-v1.checkpoint", tmp_path)
+    more = write_csv(tmp_path / "more.csv", zone=["b"], x=[1.0], y=[4.0])
+    found = online("y ~ log(x) + zone", more, "--forgetting", "0.9", "--checkpoint", state)
+    assert (found.row[0], found.prediction[0]) == (7, pytest.approx(4))
+
+
+def test_refusals(table, tmp_path):
+    kept = ["--checkpoint", tmp_path / "state"]
+    short = write_csv(tmp_path / "short.csv", y=[1], a=[2], b=[3])
+    assert command("online", "y ~ .", table, *kept, "--json").returncode == 0
+    before = (tmp_path / "state").read_bytes()
+    for arguments, message in [
+        (["y ~ a", table, *kept], 'has the formula "y ~ ."'),
+        (["y ~ .", table, *kept, "--forgetting", "0.9"], "rate of forgetting"),
+        (["y ~ .", table, *kept, "-c", "a >= 0"], "other constraints"),
+        (["y ~ .", short, *kept, "--skip-seen"], "11999 rows before the checkpoint"),
+        (["y ~ .", table, "--checkpoint", short], "not a Perpend checkpoint"),
+        (["y ~ .", table, "--checkpoint", table], "it is the data file"),
+        (["y ~ .", table, "--test-size", "0.2"], "holds no rows out"),
+        (["y ~ .", table, "--levels", "a=1,2"], "no category"),
+        (["y ~ .", table, "--window", "9", "--forgetting", "0.9"], "neither forgetting"),
+    ]:
+        done = command("online", *arguments)
+        assert done.returncode == 2
+        assert message in done.stderr
+    assert (tmp_path / "state").read_bytes() == before
+    assert command("online", "y ~ .", table, "--learning-rate", "9", "--json").returncode == 3
+    with on_a_pipe() as process:
+        assert "--levels" in process.communicate("y,zone\n1,north\n", PATIENCE)[1]
