@@ -5,12 +5,13 @@ from bench.array_race import ArrayRace
 from bench.file_race import FileRace, GrowthRace
 from bench.frame_race import FrameRace
 from bench.results import Target
+from bench.stream_race import STREAM_RACES, StreamRace
 
 PLAIN_RIVALS = (solvers.normal_equations, solvers.centred_normal_equations)
 BOUND_RIVALS = (solvers.gram_daqp, solvers.gram_piqp)
 TABLE = (5_000_000, 20)
 
-RACES: tuple[ArrayRace | FileRace | GrowthRace | FrameRace, ...] = (
+RACES: tuple[ArrayRace | FileRace | GrowthRace | FrameRace | StreamRace, ...] = (
     ArrayRace("plain-large", "Plain", problems.plain, (1_000_000, 100), PLAIN_RIVALS, Target(1.5)),
     ArrayRace("plain-small", "Plain", problems.plain, (1_000, 10), PLAIN_RIVALS, Target(3)),
     ArrayRace(
@@ -149,4 +150,5 @@ RACES: tuple[ArrayRace | FileRace | GrowthRace | FrameRace, ...] = (
     ),
     FrameRace("frame-narrow", (2_000_000, 20), Target(0.67)),
     FrameRace("frame-wide", (1_000_000, 100), Target(0.67)),
+    *STREAM_RACES,
 )

@@ -7,7 +7,9 @@ from collections.abc import Iterable
 
 from perpend._native import (
     VERSION,
+    Digest,
     Fit,
+    Online,
     check_gradient,
     check_projection,
     compare,
@@ -17,6 +19,7 @@ from perpend._native import (
     load,
     minimize,
     path,
+    rolling,
     solve,
     sweep,
 )
@@ -47,6 +50,7 @@ from perpend.sets import (
     Simplex,
     Soft,
 )
+from perpend.trace import Trace
 
 __all__ = [
     "Affine",
@@ -57,6 +61,7 @@ __all__ = [
     "ConvergenceWarning",
     "ConvexSet",
     "CrossValidation",
+    "Digest",
     "Fit",
     "GradientCheck",
     "GradientDescent",
@@ -67,6 +72,7 @@ __all__ = [
     "L2Ball",
     "Minimum",
     "Monotone",
+    "Online",
     "Path",
     "PrincipalComponents",
     "Projection",
@@ -76,6 +82,7 @@ __all__ = [
     "Simplex",
     "Soft",
     "Sweep",
+    "Trace",
     "check_gradient",
     "check_projection",
     "compare",
@@ -85,6 +92,7 @@ __all__ = [
     "load",
     "minimize",
     "path",
+    "rolling",
     "solve",
     "sweep",
 ]

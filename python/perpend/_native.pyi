@@ -8,10 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 from perpend import results
 from perpend.methods import GradientDescent, PrincipalComponents
 from perpend.sets import ConvexSet, Soft
+from perpend.trace import Trace
 
 __all__ = [
     "VERSION",
+    "Digest",
     "Fit",
+    "Online",
     "check",
     "check_gradient",
     "check_projection",
@@ -23,6 +26,7 @@ __all__ = [
     "minimize",
     "path",
     "project",
+    "rolling",
     "run_command",
     "solve",
     "sweep",
@@ -43,7 +47,7 @@ class _Arrow(Protocol):
 class _Lazy(Protocol):
     def collect_batches(self) -> object: ...
 
-_Table: TypeAlias = _Path | Sequence[_Path] | Mapping[str, ArrayLike] | _Arrow | _Lazy
+_Table: TypeAlias = _Path | Sequence[_Path] | Mapping[str, ArrayLike] | _Arrow | _Lazy | Digest
 
 class _Reading(TypedDict, total=False):
     missing: str | float | Iterable[str | float] | None
@@ -53,7 +57,7 @@ class _Reading(TypedDict, total=False):
     no_header: bool
     sheet: str | int | None
 
-class _Run(TypedDict, total=False):
+class _Constraints(TypedDict, total=False):
     lower: ArrayLike | None
     upper: ArrayLike | None
     sum_to: float | None
@@ -62,6 +66,8 @@ class _Run(TypedDict, total=False):
     A_ub: ArrayLike | None
     b_ub: ArrayLike | None
     constraints: _Constraint | Iterable[_Constraint] | None
+
+class _Run(_Constraints, total=False):
     method: _Method
     tol: float | None
     max_iter: int | None
@@ -114,6 +120,26 @@ class _Minimize(_Run, total=False):
     starts: int
     restarts: int
     spread: float | None
+
+class _Stream(_Constraints, total=False):
+    intercept: bool
+    l1: float
+    l2: float
+    standardize: bool
+    penalty_weights: ArrayLike | Mapping[str, float] | None
+    threads: int | None
+    min_rows: int | None
+    solve_dependent: bool
+
+class _Rolling(_Stream, total=False):
+    weights: ArrayLike | None
+
+class _Online(_Stream, total=False):
+    forgetting: float | None
+    window: int | None
+    method: Literal["auto", "sgd"] | GradientDescent
+    learning_rate: float | None
+    decay: float | None
 
 VERSION: str
 
@@ -183,6 +209,50 @@ class Fit:
     def summary(self) -> str: ...
     def save(self, path: _Path) -> None: ...
 
+@final
+class Digest:
+    def __new__(cls, formula: str | None = None, *, weights: str | None = None) -> Digest: ...
+    def update(
+        self,
+        X: ArrayLike | _Table,
+        y: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        **reading: Unpack[_Reading],
+    ) -> None: ...
+    def merge(self, other: Digest) -> None: ...
+    def __add__(self, other: Digest, /) -> Digest: ...
+    def __radd__(self, zero: int, /) -> Digest: ...
+    def solve(self, **options: Unpack[_Solve]) -> Fit: ...
+    @property
+    def rows(self) -> int: ...
+    @property
+    def formula(self) -> str | None: ...
+    def save(self, path: _Path) -> None: ...
+    @classmethod
+    def load(cls, path: _Path) -> Digest: ...
+
+@final
+class Online:
+    def __new__(cls, **options: Unpack[_Online]) -> Online: ...
+    def update(self, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> None: ...
+    def track(self, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> Trace: ...
+    def predict(self, X: ArrayLike) -> float | Any: ...
+    def solve(self) -> Fit: ...
+    @property
+    def coef(self) -> _Array: ...
+    @property
+    def intercept(self) -> float: ...
+    @property
+    def status(self) -> str: ...
+    @property
+    def rows(self) -> int: ...
+    def save(self, path: _Path) -> None: ...
+    @classmethod
+    def load(cls, path: _Path) -> Online: ...
+
+def rolling(
+    X: ArrayLike, y: ArrayLike, window: int | None = None, **options: Unpack[_Rolling]
+) -> Trace: ...
 def solve(X: ArrayLike, y: ArrayLike, **options: Unpack[_Solve]) -> Fit: ...
 def fit(formula: str, data: _Table, **options: Unpack[_Fit]) -> Fit: ...
 def path(X: ArrayLike, y: ArrayLike | _Table, **options: Unpack[_Study]) -> results.Path: ...

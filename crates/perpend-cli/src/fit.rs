@@ -16,7 +16,7 @@ pub fn run(flags: &flags::Fit) -> Result<(), Failure> {
     let regression = Regression { search: job.problem.search(grid)?, ..regression };
     let settings = Settings { keep_coef: flags.keep_coef, ..job.run.settings()? };
     if let Some(output) = &flags.output {
-        check_output(output, &job.input)?;
+        check_output("model", output, &job.input)?;
     }
     let model = regression.fit(job.input.open_with_progress()?, &settings)?;
 
@@ -33,7 +33,7 @@ pub fn run(flags: &flags::Fit) -> Result<(), Failure> {
 }
 
 /// Catches before the read what would otherwise waste it, or destroy the data.
-fn check_output(output: &Path, data: &Input) -> Result<(), Failure> {
+pub fn check_output(what: &str, output: &Path, data: &Input) -> Result<(), Failure> {
     let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty());
     let problem = if output.is_dir() {
         "it is a folder"
@@ -44,5 +44,5 @@ fn check_output(output: &Path, data: &Input) -> Result<(), Failure> {
     } else {
         return Ok(());
     };
-    Err(Failure::Usage(format!("cannot save the model as {}: {problem}", output.display())))
+    Err(Failure::Usage(format!("cannot save the {what} as {}: {problem}", output.display())))
 }

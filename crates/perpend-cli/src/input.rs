@@ -42,11 +42,20 @@ const READING: &str = "Reading";
 
 impl Input {
     pub fn open(&self) -> Result<Table> {
+        self.open_as(&self.options()?)
+    }
+
+    /// A pipe gives its rows as soon as they arrive.
+    pub fn open_live(&self) -> Result<Table> {
+        self.open_as(&self.options()?.live())
+    }
+
+    fn open_as(&self, options: &ReadOptions) -> Result<Table> {
         let input = |path: &PathBuf| match path.to_str() {
             Some("-") => perpend_table::Input::bytes("standard input", io::stdin()),
             _ => perpend_table::Input::path(path),
         };
-        Table::new(self.files.iter().map(input), &self.options()?)
+        Table::new(self.files.iter().map(input), options)
     }
 
     /// A bar shows where standard error is a terminal, and is cleared when the table is dropped.

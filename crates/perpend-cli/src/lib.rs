@@ -1,9 +1,11 @@
 //! The `perpend` command: flags in, library calls, text out.
 
+mod digest;
 mod failure;
 mod fit;
 mod flags;
 mod input;
+mod online;
 mod predict;
 mod studies;
 
@@ -24,6 +26,8 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
         Ok(Command::LrFind(flags)) => studies::find_learning_rate(&flags),
         Ok(Command::Path(flags)) => studies::path(&flags),
         Ok(Command::Sweep(flags)) => studies::sweep(&flags),
+        Ok(Command::Digest(flags)) => digest::run(&flags),
+        Ok(Command::Online(flags)) => online::run(&flags),
         Err(usage) if usage.use_stderr() => {
             _ = usage.print();
             return failure::BAD_INPUT;

@@ -124,7 +124,7 @@ impl<'py> Array<'py> {
         }
     }
 
-    fn matrix(&self) -> Matrix<'_> {
+    pub fn matrix(&self) -> Matrix<'_> {
         match &self.values {
             Floats::Single(array) => view(array).into(),
             Floats::Double(array) => view(array).into(),

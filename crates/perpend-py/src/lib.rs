@@ -15,6 +15,7 @@ mod objects;
 mod options;
 mod output;
 mod source;
+mod stream;
 
 #[pyo3::pymodule]
 mod _native {
@@ -28,6 +29,7 @@ mod _native {
         functions::{compare, cross_validate, find_learning_rate, fit, load, path, solve, sweep},
         minimize::{check_gradient, minimize},
         objects::{check, check_projection, project},
+        stream::{Digest, Online, rolling},
     };
 
     #[pymodule_export]

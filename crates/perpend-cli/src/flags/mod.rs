@@ -36,6 +36,10 @@ pub enum Command {
     Path(Box<Job>),
     /// Refit as the limit of one constraint moves
     Sweep(Box<Sweep>),
+    /// Reduce tables to a small file that merges with others, and that `fit` takes in their place
+    Digest(Box<crate::digest::Flags>),
+    /// Follow a file or a live pipe, and print each row's prediction and the coefficients after it
+    Online(Box<crate::online::Flags>),
 }
 
 #[derive(Args)]
