@@ -41,12 +41,12 @@ pub fn deliver(
 
 impl flags::Saving {
     pub fn check(&self, input: &Input) -> Result<(), Failure> {
-        self.output.iter().try_for_each(|output| check_output(output, input))
+        self.output.iter().try_for_each(|output| check_output("model", output, input))
     }
 }
 
 /// Catches before the read what would otherwise waste it, or destroy the data.
-fn check_output(output: &Path, data: &Input) -> Result<(), Failure> {
+pub fn check_output(what: &str, output: &Path, data: &Input) -> Result<(), Failure> {
     let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty());
     let problem = if output.is_dir() {
         "it is a folder"
@@ -57,5 +57,5 @@ fn check_output(output: &Path, data: &Input) -> Result<(), Failure> {
     } else {
         return Ok(());
     };
-    Err(Failure::Usage(format!("cannot save the model as {}: {problem}", output.display())))
+    Err(Failure::Usage(format!("cannot save the {what} as {}: {problem}", output.display())))
 }

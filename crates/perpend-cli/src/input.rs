@@ -43,7 +43,7 @@ const READING: &str = "Reading";
 
 impl Input {
     pub fn open(&self) -> Result<Table> {
-        Table::new(self.files.iter().map(|path| source(path)), &self.options()?)
+        self.open_as(&self.options()?)
     }
 
     pub fn files(&self) -> &[PathBuf] {
@@ -58,6 +58,15 @@ impl Input {
         threads: Threads<'_>,
     ) -> Result<MatrixFile> {
         MatrixFile::read(source(path), numbering, &self.options()?, threads)
+    }
+
+    /// A pipe gives its rows as soon as they arrive.
+    pub fn open_live(&self) -> Result<Table> {
+        self.open_as(&self.options()?.live())
+    }
+
+    fn open_as(&self, options: &ReadOptions) -> Result<Table> {
+        Table::new(self.files.iter().map(|path| source(path)), options)
     }
 
     /// A bar shows where standard error is a terminal, and is cleared when the table is dropped.

@@ -16,6 +16,7 @@ mod options;
 mod output;
 mod source;
 mod sparse;
+mod stream;
 
 #[pyo3::pymodule]
 mod _native {
@@ -29,6 +30,7 @@ mod _native {
         functions::{compare, cross_validate, find_learning_rate, fit, load, path, solve, sweep},
         minimize::{check_gradient, minimize},
         objects::{check, check_projection, project},
+        stream::{Digest, Online, rolling},
     };
 
     #[pymodule_export]

@@ -19,6 +19,7 @@ pub(crate) use ball::Norm;
 pub use check::{ProjectionCheck, check_projection};
 pub(crate) use plane::Plane;
 pub(crate) use prox::{Coupling, Prox, Terms, shrink};
+use serde::{Deserialize, Serialize};
 
 use crate::constraint::Feasible;
 use crate::error::{Rule, check_length};
@@ -26,7 +27,7 @@ use crate::{Error, Limits, Result, Threads};
 
 /// A closed convex set. It constrains a fit through [`Constraint`](crate::Constraint), and projects
 /// on its own.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Set {
     /// lower ≤ x ≤ upper
     Box { lower: Limits, upper: Limits },
@@ -44,7 +45,8 @@ pub enum Set {
     Monotone { increasing: bool },
     /// The values, row after row, are a symmetric matrix with no negative eigenvalue.
     Psd,
-    /// The set onto which the caller's function projects.
+    /// The set onto which the caller's function projects. It cannot be stored.
+    #[serde(skip)]
     Custom(Projection),
 }
 
