@@ -4,7 +4,10 @@ use crate::expr::Expr;
 use crate::{Error, IndexMap, Result};
 
 /// How many columns of a model may come from categories.
-const MOST_INDICATORS: usize = 5_000;
+const MOST_INDICATORS: usize = 2_000_000;
+
+/// The same for a digest, which holds the product of every pair of them.
+pub const MOST_TO_DIGEST: usize = 4_000;
 
 #[derive(Clone, Debug)]
 pub enum Variable {
@@ -116,4 +119,14 @@ pub fn check_indicators(count: usize) -> Result<()> {
         return Err(Error::Formula(problem));
     }
     Ok(())
+}
+
+pub fn check_digestible(indicators: usize) -> Result<()> {
+    if indicators <= MOST_TO_DIGEST {
+        return Ok(());
+    }
+    Err(Error::Formula(format!(
+        "the categories make more than {MOST_TO_DIGEST} indicator columns, which is too many for a \
+         digest, a pipe or a stream; fit the rows from a file"
+    )))
 }

@@ -33,8 +33,8 @@ mod terms;
 mod workbook;
 
 pub use error::{Error, Place, Result};
-pub use matrix::{MatrixFile, Numbering};
 pub use follow::{Follow, Output};
+pub use matrix::{MatrixFile, Numbering};
 pub use model::{Model, Source, Tuning};
 pub use predict::Keep;
 pub use regression::{ParsedFormula, Prepared, Regression, Search};

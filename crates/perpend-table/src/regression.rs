@@ -1,15 +1,20 @@
 //! A formula with its constraints and options, fitted to a table.
 
+use std::mem::take;
+use std::sync::Arc;
+
 use perpend::{
-    Choice, Constraint, CrossValidation, Data, Digest, Fit, Folds, Grid, Holdout, Problem,
-    Settings, Threads,
+    Choice, Constraint, CrossValidation, Data, Fit, Folds, Grid, Holdout, Problem, Settings,
+    Threads,
 };
 
+use crate::arrow::in_place;
 use crate::comparison::Names;
 use crate::design::{Design, Predictor};
 use crate::formula::Formula;
 use crate::model::unknowns;
-use crate::rows::{self, Dealer, Digested};
+use crate::rows::{self, Dealer, Digested, Parts, Passes};
+use crate::stored::DigestReader;
 use crate::{
     Error, Model, Naming, PenaltyWeights, Requirement, Result, Source, Table, Tuning, grammar,
 };
@@ -58,10 +63,11 @@ pub struct Prepared<'a> {
     names: Names,
     constraints: Vec<Constraint>,
     penalty_weights: Option<Vec<f64>>,
-    training: Digest,
-    test: Option<Digest>,
-    validation: Option<Digest>,
-    folds: Vec<Digest>,
+    training: Box<dyn Data>,
+    test: Option<Box<dyn Data>>,
+    validation: Option<Box<dyn Data>>,
+    /// Kept only for cross-validation.
+    parts: Option<Parts>,
 }
 
 impl Regression {
@@ -100,22 +106,17 @@ impl Regression {
             .model(prepared.problem().solve_with(&prepared.settings(settings))?, settings.threads)
     }
 
-    /// Reads the table: once, or twice for ordered folds. Batches need it to `keep_rows`.
+    /// Reads the table. Ordered folds, a wide model and a method that `needs_rows` read it again.
     pub fn read(
         &self,
         mut table: Table,
-        keep_rows: bool,
+        needs_rows: bool,
         settings: &Settings<'_>,
     ) -> Result<Prepared<'_>> {
         settings.check()?;
-        let (weights, seed, threads) = (self.weights.as_deref(), settings.seed, settings.threads);
-        let (folds, groups) =
-            self.search.as_ref().map(|it| (it.folds, it.groups.as_deref())).unzip();
-        folds.map_or(Ok(()), |folds| folds.check(usize::MAX))?;
-        let test = Holdout::new("test_size", self.test_size, seed)?;
-        let validation = Holdout::new("validation_size", self.validation_size, !seed)?;
-
-        let reserved = Vec::from_iter(weights.into_iter().chain(groups.flatten()));
+        let (weights, threads) = (self.weights.as_deref(), settings.threads);
+        let groups = self.search.as_ref().and_then(|search| search.groups.as_deref());
+        let reserved = Vec::from_iter(weights.into_iter().chain(groups));
         let merged = table.merge_digests(&self.formula.text, weights, threads)?;
         let (design, weighted_by) = match merged.and_then(|it| it.provenance.clone()) {
             Some(made_for) => (made_for.design, made_for.weights),
@@ -124,42 +125,40 @@ impl Regression {
             }
         };
         let (missing, header) = (table.missing().to_vec(), table.header());
-        let mut dealer = Dealer::new([test, validation], None, seed);
-        let mut rows = 0;
-        if let Some(Folds::Ordered(_)) = folds {
-            let counted = rows::digest(
-                table.reopen()?,
-                design.clone(),
-                weights,
-                Some(dealer.clone()),
-                false,
-                threads,
-            )?;
-            rows = counted.digests[Dealer::HELD_OUT].rows();
-            folds.map_or(Ok(()), |folds| folds.check(rows))?;
+        if (needs_rows || self.search.is_some()) && table.digest().is_some() {
+            return Err(header.error(DigestReader::NO_ROWS.into()));
         }
-        if let Some(folds) = folds {
-            let groups = groups.flatten().map(|name| header.find(name)).transpose()?;
-            dealer = Dealer::new([test, validation], Some((folds, rows, groups)), seed);
+        if needs_rows {
+            table.check_rereadable()?;
         }
-        let is_split = self.test_size > 0.0 || self.validation_size > 0.0 || folds.is_some();
-        let Digested { design, levels, predictors, mut digests, rows_dropped, dropped_by_column } =
-            rows::digest(table, design, weights, is_split.then_some(dealer), keep_rows, threads)?;
+        let dealer = self.dealer(&table, &design, settings)?;
+        let whole =
+            dealer.is_none().then(|| in_place::arrays(&table, &design, weights, threads)).flatten();
+        let mut found = match whole {
+            Some(_) => Digested::of_numbers(design)?,
+            None => rows::digest(&mut table, design, weights, dealer.clone(), threads)?,
+        };
+        let is_read_again = whole.is_none() && (needs_rows || found.digests.is_empty());
+        let first_part = if dealer.is_some() { Dealer::HELD_OUT } else { 0 };
+        let passes = is_read_again.then(|| Passes::new(table, &found, weights, dealer, threads));
+        let (rows, digests) = (take(&mut found.rows), take(&mut found.digests));
+        let parts = Parts { rows, digests, passes: passes.transpose()?.map(Arc::new) };
 
-        let mut parts = digests.split_off(if is_split { Dealer::HELD_OUT } else { 0 });
-        let mut training = if folds.is_some() { parts[0].clone() } else { parts.remove(0) };
-        parts.iter().skip(1).try_for_each(|part| training.merge(part, threads))?;
-        let mut held_out = |name: &str, share: f64| match digests.pop().filter(|_| share > 0.0) {
-            Some(digest) if digest.rows() == 0 => {
+        let held_out = |part: usize, name: &str, share: f64| match share {
+            0.0 => Ok(None),
+            _ if parts.rows[part] == 0 => {
                 Err(header.error(format!("{name} is {share}, which is no row")))
             }
-            digest => Ok(digest),
+            _ => Ok(Some(parts.to_assess(part, threads)?)),
         };
-        let (validation, test) = (
-            held_out("validation_size", self.validation_size)?,
-            held_out("test_size", self.test_size)?,
-        );
+        let test = held_out(0, "test_size", self.test_size)?;
+        let validation = held_out(1, "validation_size", self.validation_size)?;
+        let training = match whole {
+            Some(arrays) => Box::new(arrays),
+            None => parts.to_fit(&|part| part >= first_part, threads)?,
+        };
 
+        let Digested { design, levels, predictors, rows_dropped, dropped_by_column, .. } = found;
         let names = names(&design, &predictors)?;
         let naming = Naming::of(&names);
         let constraints = naming.constraints(self.requirements.clone())?;
@@ -190,8 +189,35 @@ impl Regression {
             training,
             test,
             validation,
-            folds: parts,
+            parts: self.search.is_some().then_some(parts),
         })
+    }
+
+    /// `None` if all rows go to one fit.
+    fn dealer(
+        &self,
+        table: &Table,
+        design: &Design,
+        settings: &Settings<'_>,
+    ) -> Result<Option<Dealer>> {
+        let (weights, seed) = (self.weights.as_deref(), settings.seed);
+        let test = Holdout::new("test_size", self.test_size, seed)?;
+        let validation = Holdout::new("validation_size", self.validation_size, !seed)?;
+        let plain = Dealer::new([test, validation], None, seed);
+        let Some(Search { folds, groups, .. }) = &self.search else {
+            return Ok((self.test_size > 0.0 || self.validation_size > 0.0).then_some(plain));
+        };
+        folds.check(usize::MAX)?;
+        let mut rows = 0;
+        if let Folds::Ordered(_) = folds {
+            let again = &mut table.reopen()?;
+            let counted =
+                rows::digest(again, design.clone(), weights, Some(plain), settings.threads)?;
+            rows = counted.rows[Dealer::HELD_OUT];
+            folds.check(rows)?;
+        }
+        let groups = groups.as_deref().map(|name| table.header().find(name)).transpose()?;
+        Ok(Some(Dealer::new([test, validation], Some((*folds, rows, groups)), seed)))
     }
 }
 
@@ -199,7 +225,7 @@ impl Prepared<'_> {
     /// The problem on the training rows.
     pub fn problem(&self) -> Problem<'_> {
         let Regression { l1, l2, standardize, .. } = *self.regression;
-        (Problem::new(&self.training).intercept(self.source.design.intercept))
+        (Problem::new(&*self.training).intercept(self.source.design.intercept))
             .l1(l1)
             .l2(l2)
             .standardize(standardize)
@@ -209,17 +235,17 @@ impl Prepared<'_> {
 
     /// `settings`, with the validation rows.
     pub fn settings<'s>(&'s self, settings: &Settings<'s>) -> Settings<'s> {
-        let validation = self.validation.as_ref().map(|rows| rows as &dyn Data);
+        let validation = self.validation.as_deref();
         Settings { validation: validation.or(settings.validation), ..*settings }
     }
 
     /// The number of coefficients, without the intercept.
     pub fn columns(&self) -> usize {
-        self.training.columns()
+        self.source.predictors.len()
     }
 
     pub fn test(&self) -> Option<&dyn Data> {
-        self.test.as_ref().map(|rows| rows as &dyn Data)
+        self.test.as_deref()
     }
 
     pub fn naming(&self) -> Naming<'_> {
@@ -236,13 +262,11 @@ impl Prepared<'_> {
     /// The errors along the grid, and the model at the chosen penalties.
     pub fn cross_validate(&self, settings: &Settings<'_>) -> Result<(CrossValidation, Model)> {
         let unplanned = || Error::Model("the table was not read for cross-validation".into());
-        let Search { grid, folds, choice, .. } =
-            self.regression.search.as_ref().ok_or_else(unplanned)?;
+        let (Search { grid, folds, choice, .. }, parts) =
+            self.regression.search.as_ref().zip(self.parts.as_ref()).ok_or_else(unplanned)?;
         let rows_of = |is_taken: &dyn Fn(usize) -> bool| {
-            let mut all = Digest::new(self.columns(), 1);
-            let mut taken = self.folds.iter().enumerate().filter(|it| is_taken(it.0));
-            taken.try_for_each(|part| all.merge(part.1, settings.threads))?;
-            Ok(Box::new(all) as Box<dyn Data>)
+            let is_taken = |part: usize| part.checked_sub(Dealer::HELD_OUT).is_some_and(is_taken);
+            parts.to_fit(&is_taken, settings.threads)
         };
         let found = self.problem().cross_validate_parts(
             grid,

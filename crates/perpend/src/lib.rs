@@ -46,8 +46,8 @@ mod threads;
 
 pub use constraint::{Binding, Constraint, Limits, Price, Unknown};
 pub use data::{
-    AnyMatrix, Arrays, Data, Dense, Digest, Element, Matrix, OwnedArrays, OwnedMatrix, Source,
-    Sparse, Streamed, WIDEST_DIGEST,
+    AnyMatrix, Arrays, Data, Dense, Digest, Element, Matrix, OwnedArrays, OwnedMatrix,
+    SharedColumn, Source, Sparse, Streamed, WIDEST_DIGEST,
 };
 pub use error::{CallerError, Error, Result};
 pub use faer;

@@ -30,9 +30,7 @@ impl Cells for Arrays {
         let (array, start) = (&*self.columns[&column], values.len());
         append_numbers(array, values);
         let values = &values[start..];
-        // Without an early exit, this runs on whole vectors.
-        let all_finite = values.iter().fold(true, |all, value| all & value.is_finite());
-        if !all_finite || array.null_count() > 0 {
+        if !all_finite(values) || array.null_count() > 0 {
             others.extend(
                 (0..self.rows).filter(|&row| !values[row].is_finite() || array.is_null(row)),
             );
@@ -61,9 +59,19 @@ impl Cells for Arrays {
     }
 }
 
+/// Without an early exit, this runs on whole vectors.
+pub fn all_finite(values: &[f64]) -> bool {
+    let mut sums = [0.0; 16];
+    let (chunks, rest) = values.as_chunks::<16>();
+    for chunk in chunks {
+        sums.iter_mut().zip(chunk).for_each(|(sum, value)| *sum += 0.0 * value);
+    }
+    sums.iter().chain(rest).all(|value| value.is_finite())
+}
+
 /// NaN stands for a value that has to be read from its text.
 #[allow(clippy::unnecessary_cast, reason = "the same code serves every integer type")]
-fn append_numbers(array: &dyn Array, values: &mut Vec<f64>) {
+pub fn append_numbers(array: &dyn Array, values: &mut Vec<f64>) {
     fn natives<T: ArrowPrimitiveType>(array: &dyn Array) -> impl Iterator<Item = T::Native> {
         array.as_primitive::<T>().values().iter().copied()
     }

@@ -1,6 +1,7 @@
 //! Columns with types: Arrow tables and streams, and Parquet files.
 
 mod cells;
+pub mod in_place;
 mod parquet;
 mod value;
 

@@ -94,7 +94,7 @@ impl Follow {
         let Some(open) = categories.find(|name| !declared.contains_key(*name)) else {
             return Ok(declared);
         };
-        let again = table.reopen().map_err(|_| {
+        let mut again = table.reopen().map_err(|_| {
             table.header().error(format!(
                 "`{open}` is a category, whose levels a pipe cannot show in advance; \
                  list them with {}, as in {open}=a,b,c",
@@ -102,7 +102,7 @@ impl Follow {
             ))
         })?;
         let weights = self.regression.weights.as_deref();
-        let mut levels = digest(again, design.clone(), weights, None, false, threads)?.levels;
+        let mut levels = digest(&mut again, design.clone(), weights, None, threads)?.levels;
         levels.extend(declared);
         Ok(levels)
     }

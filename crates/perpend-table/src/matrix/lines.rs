@@ -47,6 +47,7 @@ impl<'a> Lines<'a> {
     pub fn number(&self, word: &[u8]) -> Result<f64> {
         let respell = |&byte: &u8| if byte.eq_ignore_ascii_case(&b'd') { b'e' } else { byte };
         (cell::number(word).or_else(|| cell::number(Vec::from_iter(word.iter().map(respell)))))
+            .filter(|number| number.is_finite())
             .ok_or_else(|| self.refuse(word, "a finite number"))
     }
 

@@ -113,10 +113,7 @@ impl<'a> Lane<'a> {
         let needed = header.find_all(source.design.variables().flat_map(Variable::columns))?;
         table.select([&needed, also_read].concat())?;
         table.declare_missing(&source.missing);
-        let closed =
-            |(name, levels): (&String, &Vec<_>)| (name.clone(), Dictionary::closed(levels));
-        let frame =
-            Frame::new(&header, &source.design, source.levels.iter().map(closed).collect())?;
+        let frame = Frame::new(&header, &source.design, Dictionary::all_closed(&source.levels))?;
         let layout = Layout::fixed(&source.design, &source.predictors, &frame);
         Ok(Self { model, source, frame, layout })
     }
@@ -128,7 +125,7 @@ impl<'a> Lane<'a> {
     ) -> Result<()> {
         let design = &self.source.design;
         for batch in self.frame.read(block, self.layout.width(design))? {
-            each(&batch, self.model.fit.predict(self.layout.fill(design, &batch)?)?)?;
+            each(&batch, self.layout.predict(&self.model.fit, design, &batch)?)?;
         }
         Ok(())
     }

@@ -3,13 +3,14 @@
 use unicode_normalization::UnicodeNormalization;
 
 use crate::cell::{self, Notation};
+use crate::design::Levels;
 use crate::error::abridge;
 use crate::grammar::spell;
 use crate::table::Block;
 use crate::table::header::fold;
 use crate::{IndexMap, IndexSet};
 
-const MOST_DECLARED_LEVELS: usize = 5_000;
+const MOST_DECLARED_LEVELS: usize = 2_000_000;
 const MOST_TEXT_LEVELS: usize = 1_000;
 
 /// Up to this many, levels that fill half of the rows are still believed to be a category.
@@ -57,6 +58,11 @@ impl Dictionary {
     /// Codes any other level as one past the last.
     pub fn closed(levels: &[String]) -> Self {
         Self::new(Reason::Model, levels)
+    }
+
+    /// One closed dictionary for each category of a model.
+    pub fn all_closed(levels: &Levels) -> IndexMap<String, Self> {
+        levels.iter().map(|(name, levels)| (name.clone(), Self::closed(levels))).collect()
     }
 
     fn new(reason: Reason, levels: &[String]) -> Self {

@@ -3,15 +3,16 @@
 //! Each lane keeps a column for every level that it has met. Only at the end are the levels sorted,
 //! the baselines left out and the lanes merged, so a level may first appear in any row.
 
-use perpend::{Dense, Digest, Matrix, Threads};
+use perpend::{Digest, Threads};
 
 pub use super::dictionary::sort_levels;
 use super::frame::Dropped;
 use super::kinds::Kinds;
-use super::{Dealer, Frame, Layout};
+use super::lane::Lane;
+use super::{Dealer, Frame};
 use crate::design::{Design, Levels, Predictor};
 use crate::stored::DigestReader;
-use crate::table::{Block, Header};
+use crate::table::Header;
 use crate::{IndexMap, IndexSet, Result, Table};
 
 pub struct Digested {
@@ -20,46 +21,64 @@ pub struct Digested {
     pub levels: Levels,
     /// The columns of the digests.
     pub predictors: Vec<Predictor>,
-    /// One for each of the dealer's parts, or one for all rows.
+    /// The rows in each of the dealer's parts, or in the only one.
+    pub rows: Vec<usize>,
+    /// One for each part, or none if the model turned out too wide for them.
     pub digests: Vec<Digest>,
     pub rows_dropped: usize,
     pub dropped_by_column: Vec<(String, usize)>,
 }
 
+impl Digested {
+    /// Of a table that needed no read, since it has no categories and no missing values.
+    pub fn of_numbers(design: Design) -> Result<Self> {
+        Ok(Self {
+            predictors: design.predictors(&Levels::default())?,
+            design,
+            levels: Levels::default(),
+            rows: Vec::new(),
+            digests: Vec::new(),
+            rows_dropped: 0,
+            dropped_by_column: Vec::new(),
+        })
+    }
+}
+
 /// With the columns of a model. A table of saved digests must have merged them.
 pub fn digest(
-    mut table: Table,
+    table: &mut Table,
     design: Design,
     weights: Option<&str>,
     dealer: Option<Dealer>,
-    keep_rows: bool,
     threads: Threads<'_>,
 ) -> Result<Digested> {
     let header = table.header();
     match table.digest() {
-        Some(saved) => (saved.digested()?.filter(|_| dealer.is_none() && !keep_rows))
+        Some(saved) => (saved.digested()?.filter(|_| dealer.is_none()))
             .ok_or_else(|| header.error(DigestReader::NO_ROWS.into())),
-        None => read(table, design, weights, dealer, keep_rows, Design::predictors, threads),
+        None => {
+            let may_give_up = table.check_rereadable().is_ok();
+            read(table, design, weights, dealer, may_give_up, Design::predictors, threads)
+        }
     }
 }
 
-/// With the `columns` that suit the levels that turn up.
+/// With the `columns` that suit the levels that turn up. If it `may_give_up` the digests, it does
+/// so where further passes would be quicker, and only learns the levels.
 pub fn read(
-    mut table: Table,
+    table: &mut Table,
     mut design: Design,
     weights: Option<&str>,
     dealer: Option<Dealer>,
-    keep_rows: bool,
+    may_give_up: bool,
     columns: fn(&Design, &Levels) -> Result<Vec<Predictor>>,
     threads: Threads<'_>,
 ) -> Result<Digested> {
     let header = table.header();
-    let (frame, mut dropped, _) = prepare(&mut table, &mut design, weights, threads)?;
-    let empty = if keep_rows { Digest::keeping_rows(0, 1) } else { Digest::new(0, 1) };
+    let (frame, mut dropped, _) = prepare(table, &mut design, weights, threads)?;
     // A single lane sees the rows in order.
-    let count = if keep_rows || dealer.is_some() { 1 } else { threads.count() };
-    let digests = vec![empty; dealer.as_ref().map_or(1, Dealer::parts)];
-    let mut lanes = vec![Lane { frame, layout: Layout::default(), dealer, digests }; count];
+    let count = if dealer.is_some() { 1 } else { threads.count() };
+    let mut lanes = vec![Lane::new(frame, dealer, may_give_up); count];
     table.deal(usize::MAX, &mut lanes, threads, |lane, block| {
         lane.absorb(block, &design, threads.single())
     })?;
@@ -67,15 +86,21 @@ pub fn read(
     lanes.iter().for_each(|lane| dropped.add(&lane.frame.dropped));
     let named = |(position, count): (usize, _)| (header.names[position].clone(), count);
     let dropped_by_column: Vec<_> = dropped.by_column.into_iter().map(named).collect();
-    lanes.retain(|lane| lane.rows() > 0);
+    lanes.retain(|lane| lane.rows.iter().any(|&rows| rows > 0));
     if lanes.is_empty() {
         return Err(header.error(no_rows(&dropped_by_column, weights)));
     }
 
     let levels = levels(&lanes, &design, &header)?;
     let predictors = columns(&design, &levels)?;
-    let mut parts = lanes.into_iter().map(|lane| lane.select(&design, &predictors));
-    let mut digests = parts.next().unwrap_or(Err(perpend::Error::NoRows))?;
+    let rows = (0..lanes[0].rows.len())
+        .map(|part| lanes.iter().map(|lane| lane.rows[part]).sum())
+        .collect();
+    if lanes.iter().any(|lane| lane.digests.is_empty()) {
+        lanes.clear();
+    }
+    let mut parts = lanes.into_iter().map(|lane| lane.finish(&design, &predictors, threads));
+    let mut digests = parts.next().transpose()?.unwrap_or_default();
     for others in parts {
         digests.iter_mut().zip(others?).try_for_each(|(all, other)| all.merge(&other, threads))?;
     }
@@ -83,6 +108,7 @@ pub fn read(
         design,
         levels,
         predictors,
+        rows,
         digests,
         rows_dropped: dropped.rows,
         dropped_by_column,
@@ -118,60 +144,13 @@ pub fn prepare(
     Ok((frame(design, &kinds)?, dropped, passed))
 }
 
-#[derive(Clone)]
-struct Lane {
-    frame: Frame,
-    layout: Layout,
-    dealer: Option<Dealer>,
-    digests: Vec<Digest>,
-}
-
-impl Lane {
-    fn rows(&self) -> usize {
-        self.digests.iter().map(Digest::rows).sum()
-    }
-
-    fn absorb(&mut self, block: &Block, design: &Design, threads: Threads<'_>) -> Result<()> {
-        for batch in self.frame.read(block, self.layout.width(design))? {
-            let y = batch.evaluate(&design.response)?;
-            let x = self.layout.fill(design, &batch)?;
-            let known = self.digests[0].columns();
-            if x.columns() > known {
-                let grown: Vec<_> = (0..x.columns()).map(|j| (j < known).then_some(j)).collect();
-                self.digests =
-                    self.digests.iter().map(|it| it.select(&grown)).collect::<Result<_, _>>()?;
-            }
-            let rows = Dense::new(x, Matrix::column(&y))?;
-            let rows = batch.weights().map_or(Ok(rows), |weights| rows.weighted(weights))?;
-            let Some(dealer) = &mut self.dealer else {
-                self.digests[0].update(&rows, threads)?;
-                continue;
-            };
-            let mut hands = vec![Vec::new(); self.digests.len()];
-            for (index, &row) in batch.rows().iter().enumerate() {
-                hands[dealer.next_part(block, row)?].push(index);
-            }
-            for (digest, hand) in self.digests.iter_mut().zip(hands).filter(|it| !it.1.is_empty()) {
-                digest.update_some(&rows, &hand, threads)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn select(self, design: &Design, predictors: &[Predictor]) -> perpend::Result<Vec<Digest>> {
-        let position = |predictor| self.layout.position(design, predictor, &self.frame);
-        let columns: Vec<_> = predictors.iter().map(position).collect();
-        self.digests.iter().map(|digest| digest.select(&columns)).collect()
-    }
-}
-
 /// The sorted levels of the rows that were used.
 fn levels(lanes: &[Lane], design: &Design, header: &Header) -> Result<Levels> {
     let mut met: IndexMap<&str, IndexSet<&str>> = IndexMap::default();
     for (category, level) in lanes.iter().flat_map(|lane| lane.layout.levels(design, &lane.frame)) {
         met.entry(category).or_default().insert(level);
     }
-    let rows = lanes.iter().map(|lane| lane.rows()).sum();
+    let rows = lanes.iter().flat_map(|lane| &lane.rows).sum();
     let sorted = |(category, levels): (&str, IndexSet<&str>)| {
         let dictionary = lanes[0].frame.dictionary(category);
         dictionary.check(&levels, rows, category).map_err(|why| header.error(why))?;

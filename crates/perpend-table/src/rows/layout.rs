@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use perpend::Matrix;
+use perpend::{Fit, Matrix};
 
+use super::window::Window;
 use super::{Batch, Frame};
 use crate::design::{Design, Predictor, Variable, check_indicators};
 use crate::{IndexSet, Result};
@@ -26,9 +27,23 @@ impl Layout {
         Self { keys: keys.collect(), is_fixed: true, ..Self::default() }
     }
 
-    /// About how many columns the next batch will have.
+    pub fn columns(&self) -> usize {
+        self.keys.len()
+    }
+
+    /// How many of them come from categories.
+    pub fn indicators(&self) -> usize {
+        self.indicators
+    }
+
+    /// Whether a row has so many zeros that it is quicker to list the rest.
+    pub fn is_sparse(&self, design: &Design) -> bool {
+        self.columns() > 100 + 6 * design.terms.len()
+    }
+
+    /// About how many values a row of the next batch will have. A sparse row has few.
     pub fn width(&self, design: &Design) -> usize {
-        self.keys.len().max(design.terms.len())
+        if self.is_sparse(design) { 0 } else { self.columns() }.max(design.terms.len())
     }
 
     /// The column that holds `predictor`, if any row has had its levels.
@@ -46,47 +61,78 @@ impl Layout {
         codes.map(|(category, &code)| (category, &*frame.dictionary(category).levels()[code]))
     }
 
+    /// The value of each term in these rows, and the column that it goes to.
+    pub fn terms<'a>(&mut self, design: &Design, batch: &Batch<'a>) -> Result<Vec<Term<'a>>> {
+        let of_term = |(term, variables): (usize, &Vec<Variable>)| {
+            let codes: Vec<_> = design.categories(term).map(|name| batch.codes(name)).collect();
+            let mut key = vec![term; 1 + codes.len()];
+            let mut columns = Vec::new();
+            for row in 0..codes.first().map_or(1, |codes| codes.len()) {
+                key[1..].iter_mut().zip(&codes).for_each(|(code, all)| *code = all[row] as usize);
+                columns.push(self.column(&key)?);
+            }
+            Ok(Term { values: numeric_product(variables, batch)?, columns })
+        };
+        design.terms.iter().enumerate().map(of_term).collect()
+    }
+
     /// The design matrix of these rows.
     pub fn fill(&mut self, design: &Design, batch: &Batch<'_>) -> Result<Matrix<'_>> {
-        let rows = batch.rows().len();
+        let terms = self.terms(design, batch)?;
+        self.spread(&terms, batch.rows().len())
+    }
+
+    /// The same from its terms.
+    pub fn spread(&mut self, terms: &[Term<'_>], rows: usize) -> Result<Matrix<'_>> {
         self.values.clear();
         self.values.resize(self.keys.len() * rows, 0.0);
-        for (term, variables) in design.terms.iter().enumerate() {
-            let product = numeric_product(variables, batch)?;
-            let codes: Vec<_> = design.categories(term).map(|name| batch.codes(name)).collect();
-            if codes.is_empty() {
-                if let Some(column) = self.column(&[term], rows)? {
-                    column.copy_from_slice(&product);
-                }
+        for term in terms {
+            if let [Some(column)] = term.columns[..] {
+                self.values[column * rows..][..rows].copy_from_slice(&term.values);
                 continue;
             }
-            let mut key = vec![term; 1 + codes.len()];
-            for (row, &value) in product.iter().enumerate() {
-                key[1..]
-                    .iter_mut()
-                    .zip(&codes)
-                    .for_each(|(code, codes)| *code = codes[row] as usize);
-                if let Some(column) = self.column(&key, rows)? {
-                    column[row] = value;
-                }
+            for row in 0..rows {
+                term.entry(row)
+                    .inspect(|&(column, value)| self.values[column * rows + row] = value);
             }
         }
         Ok(Matrix::column_major(&self.values, rows, self.keys.len())?)
     }
 
+    /// The predictions of a fit of these columns.
+    pub fn predict(&mut self, fit: &Fit, design: &Design, batch: &Batch<'_>) -> Result<Vec<f64>> {
+        let (terms, rows) = (self.terms(design, batch)?, batch.rows().len());
+        if !self.is_sparse(design) {
+            return Ok(fit.predict(self.spread(&terms, rows)?)?);
+        }
+        let mut window = Window::new(design, self, false);
+        window.push(&terms, &vec![0.0; rows], None, &Vec::from_iter(0..rows));
+        Ok(window.with_matrix(|x| fit.predict(x))?)
+    }
+
     #[inline]
-    fn column(&mut self, key: &[usize], rows: usize) -> Result<Option<&mut [f64]>> {
-        let position = match self.keys.get_index_of(key) {
-            Some(position) => position,
-            None if self.is_fixed => return Ok(None),
-            None => {
-                self.indicators += usize::from(key.len() > 1);
-                check_indicators(self.indicators)?;
-                self.values.resize(self.values.len() + rows, 0.0);
-                self.keys.insert_full(key.to_vec()).0
-            }
-        };
-        Ok(Some(&mut self.values[position * rows..][..rows]))
+    fn column(&mut self, key: &[usize]) -> Result<Option<usize>> {
+        let known = self.keys.get_index_of(key);
+        if known.is_some() || self.is_fixed {
+            return Ok(known);
+        }
+        self.indicators += usize::from(key.len() > 1);
+        check_indicators(self.indicators)?;
+        Ok(Some(self.keys.insert_full(key.to_vec()).0))
+    }
+}
+
+/// One term in the rows of a batch.
+pub struct Term<'a> {
+    values: Cow<'a, [f64]>,
+    /// One for each row, or one for all. A baseline has none.
+    columns: Vec<Option<usize>>,
+}
+
+impl Term<'_> {
+    #[inline]
+    pub fn entry(&self, row: usize) -> Option<(usize, f64)> {
+        Some((self.columns[row.min(self.columns.len() - 1)]?, self.values[row]))
     }
 }
 

@@ -1,4 +1,4 @@
-//! From blocks of cells to batches of the design matrix, and from those to a digest.
+//! From blocks of cells to batches of the design matrix, and from those to digests or windows.
 
 mod column;
 mod dealer;
@@ -6,7 +6,11 @@ mod dictionary;
 pub mod digest;
 mod frame;
 mod kinds;
+mod lane;
 mod layout;
+mod parts;
+mod passes;
+mod window;
 
 pub use column::Column;
 pub use dealer::Dealer;
@@ -14,3 +18,5 @@ pub use dictionary::Dictionary;
 pub use digest::{Digested, digest};
 pub use frame::{Batch, Frame};
 pub use layout::Layout;
+pub use parts::Parts;
+pub use passes::Passes;

@@ -7,7 +7,7 @@ use perpend::{Data, Digest, Threads};
 use serde::{Deserialize, Serialize};
 
 use super::{Provenance, Stored};
-use crate::design::{Design, Levels, Predictor, Variable, check_indicators};
+use crate::design::{Design, Levels, Predictor, Variable, check_digestible};
 use crate::rows::digest::{Digested, read, sort_levels};
 use crate::{Error, IndexSet, Result, Table, grammar};
 
@@ -56,7 +56,7 @@ impl SavedDigest {
         let design = grammar::formula(formula)?.expand(&mut table, weights.as_slice(), threads)?;
         let missing = table.missing().to_vec();
         let Digested { design, levels, mut digests, rows_dropped, dropped_by_column, .. } =
-            read(table, design, weights, None, false, every_level, threads)?;
+            read(&mut table, design, weights, None, false, every_level, threads)?;
         let (formula, weights) = (formula.into(), weights.map(Into::into));
         let provenance = Provenance {
             formula,
@@ -131,7 +131,16 @@ impl SavedDigest {
         let Provenance { design, levels, rows_dropped, dropped_by_column, .. } = provenance.clone();
         let predictors = design.predictors(&levels)?;
         let digests = vec![select(&self.digest, provenance, &design, &predictors)?];
-        Ok(Some(Digested { design, levels, predictors, digests, rows_dropped, dropped_by_column }))
+        let rows = vec![self.digest.rows()];
+        Ok(Some(Digested {
+            design,
+            levels,
+            predictors,
+            digests,
+            rows,
+            rows_dropped,
+            dropped_by_column,
+        }))
     }
 }
 
@@ -141,7 +150,7 @@ fn every_level(design: &Design, levels: &Levels) -> Result<Vec<Predictor>> {
     for term in 0..design.terms.len() {
         let mut combinations = vec![Vec::new()];
         for levels in design.categories(term).filter_map(|category| levels.get(category)) {
-            check_indicators(indicators + combinations.len() * levels.len())?;
+            check_digestible(indicators + combinations.len() * levels.len())?;
             let pairs =
                 combinations.iter().flat_map(|earlier| levels.iter().map(move |it| (earlier, it)));
             combinations =

@@ -82,6 +82,11 @@ impl Input {
         Ok(Self { name: self.name.clone(), kind, partition: self.partition.clone() })
     }
 
+    pub(super) fn sole_batch(&self) -> Option<&RecordBatch> {
+        let Kind::Batches(_, batches) = &self.kind else { return None };
+        batches.first().filter(|_| batches.len() == 1)
+    }
+
     pub(crate) fn name(&self) -> &Path {
         &self.name
     }

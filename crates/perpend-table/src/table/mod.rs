@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::vec;
 
+use arrow_array::RecordBatch;
 use perpend::Threads;
 
 pub(crate) use block::Block;
@@ -96,15 +97,25 @@ impl Table {
 
     /// The same table from its first row, in the same blocks. A pipe or a stream refuses.
     pub fn reopen(&self) -> Result<Self> {
-        let inputs = self.inputs.as_ref().map_err(|name| {
-            let problem = "a pipe or a stream can be read only once, and this job needs its rows \
-                           again; save them to a file, and give that";
-            Error::file(name, problem)
-        })?;
+        let inputs = self.check_rereadable()?;
         let mut table = Self::new(inputs.iter().flat_map(Input::try_clone), &self.options)?;
         table.observer = self.observer.clone();
         self.selected.clone().map_or(Ok(()), |positions| table.select(positions))?;
         Ok(table)
+    }
+
+    pub(crate) fn check_rereadable(&self) -> Result<&[Input]> {
+        self.inputs.as_deref().map_err(|name| {
+            let problem = "a pipe or a stream can be read only once, and this job needs its rows \
+                           again; save them to a file, and give that";
+            Error::file(name, problem)
+        })
+    }
+
+    /// All of its rows, if they are in memory and in one piece.
+    pub(crate) fn sole_batch(&self) -> Option<&RecordBatch> {
+        let [input] = self.inputs.as_deref().ok()? else { return None };
+        input.sole_batch()
     }
 
     /// The size of all its files in bytes, unless some rows come from elsewhere.

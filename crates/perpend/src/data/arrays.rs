@@ -6,7 +6,8 @@ use super::rows::DenseRows;
 use super::sparse::{SparseReader, SparseRows};
 use super::summary::Summary;
 use super::{
-    Data, Dense, Matrix, Moments, Point, Precision, Residuals, Rows, Shape, Sparse, Spreads,
+    Data, Dense, Matrix, Moments, Point, Precision, Residuals, Rows, Shape, SharedColumn, Sparse,
+    Spreads,
 };
 use crate::{Result, Threads};
 
@@ -142,12 +143,17 @@ impl Data for Arrays<'_> {
 }
 
 /// A matrix that owns its values.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum OwnedMatrix {
     /// Row after row.
     Dense {
         values: Vec<f64>,
         shape: (usize, usize),
+    },
+    /// Each with its own owner.
+    Columns {
+        columns: Vec<SharedColumn>,
+        rows: usize,
     },
     Sparse(Sparse<'static>),
 }
@@ -159,29 +165,30 @@ impl OwnedMatrix {
             Self::Dense { values, shape } => {
                 Ok(Matrix::row_major(values, shape.0, shape.1)?.into())
             }
+            Self::Columns { columns, rows } => Ok(Matrix::of_columns(columns, *rows)?.into()),
             Self::Sparse(matrix) => Ok(matrix.into()),
         }
     }
 }
 
 /// [`Arrays`] of one target that own their values.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct OwnedArrays {
     x: OwnedMatrix,
-    y: Vec<f64>,
+    y: SharedColumn,
     weights: Option<Vec<f64>>,
     shape: Shape,
 }
 
 impl OwnedArrays {
     /// Checks the shapes and the weights.
-    pub fn new(x: OwnedMatrix, y: Vec<f64>, weights: Option<Vec<f64>>) -> Result<Self> {
+    pub fn new(x: OwnedMatrix, y: SharedColumn, weights: Option<Vec<f64>>) -> Result<Self> {
         let unchecked = Self { x, y, weights, shape: Shape { rows: 0, columns: 0, targets: 1 } };
         Ok(Self { shape: unchecked.view()?.shape(), ..unchecked })
     }
 
     fn view(&self) -> Result<Arrays<'_>> {
-        let rows = Arrays::new(self.x.view()?, Matrix::column(&self.y))?;
+        let rows = Arrays::new(self.x.view()?, Matrix::column((*self.y).as_ref()))?;
         self.weights.as_ref().map_or(Ok(rows), |weights| rows.weighted(weights))
     }
 }

@@ -125,9 +125,13 @@ impl Arrays<'_> {
 
 #[inline(always)]
 fn fetch_row(matrix: Matrix<'_>, row: usize) {
-    super::matrix::with_view!(matrix, |view| {
-        fetch(view.as_ptr().wrapping_offset(row as isize * view.row_stride()), view.ncols());
-    });
+    super::matrix::with_view!(
+        matrix,
+        |view| {
+            fetch(view.as_ptr().wrapping_offset(row as isize * view.row_stride()), view.ncols());
+        },
+        |_apart| ()
+    );
 }
 
 #[inline(always)]

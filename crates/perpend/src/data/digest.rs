@@ -6,7 +6,9 @@ use qd::Quad;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use super::summary::Summary;
-use super::{Data, Dense, Matrix, Moments, Point, Precision, Residuals, Shape, check_total_weight};
+use super::{
+    Arrays, Data, Dense, Matrix, Moments, Point, Precision, Residuals, Shape, check_total_weight,
+};
 use crate::{Error, Result, Threads};
 
 /// A stored digest of up to this many columns holds moments, however few its rows.
@@ -99,6 +101,16 @@ impl Digest {
                 Ok(())
             }
             _ => self.absorb(Cow::Owned(Summary::of(rows, threads)?), added.rows, threads),
+        }
+    }
+
+    /// The same for rows that may be sparse. A sparse batch costs its non-zeros, and p² besides.
+    pub fn update_arrays(&mut self, rows: &Arrays<'_>, threads: Threads<'_>) -> Result<()> {
+        self.check_matches(rows.shape())?;
+        match (rows.sparse, rows.shape().rows) {
+            (None, _) => self.update(&rows.dense, threads),
+            (Some(x), 0) => x.check_finite().and(rows.dense.check_finite()),
+            (Some(_), added) => self.absorb(Cow::Owned(rows.summary(threads)?), added, threads),
         }
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use faer::reborrow::ReborrowMut;
 use faer::{MatMut, MatRef};
 
+use super::apart::{Apart, SharedColumn};
 use crate::{Error, Result};
 
 /// A borrowed `f32` or `f64` matrix, read in place. Any [`faer::MatRef`] converts to one.
@@ -15,14 +16,20 @@ pub struct Matrix<'a>(pub(super) View<'a>);
 pub(super) enum View<'a> {
     F32(MatRef<'a, f32>),
     F64(MatRef<'a, f64>),
+    Apart(Apart<'a>),
 }
 
-/// Runs the same expression on the typed view behind a [`Matrix`], whichever it is.
+/// Runs the same expression on the typed view behind a [`Matrix`], whichever it is. One that needs
+/// strides comes with another, for columns that lie apart.
 macro_rules! with_view {
     ($matrix:expr, |$view:ident| $body:expr) => {
+        $crate::data::matrix::with_view!($matrix, |$view| $body, |$view| $body)
+    };
+    ($matrix:expr, |$view:ident| $body:expr, |$apart:ident| $otherwise:expr) => {
         match $matrix.0 {
             $crate::data::matrix::View::F32($view) => $body,
             $crate::data::matrix::View::F64($view) => $body,
+            $crate::data::matrix::View::Apart($apart) => $otherwise,
         }
     };
 }
@@ -52,6 +59,12 @@ impl<'a, T: Element> From<MatRef<'a, T>> for Matrix<'a> {
     }
 }
 
+impl<'a> From<Apart<'a>> for Matrix<'a> {
+    fn from(view: Apart<'a>) -> Self {
+        Self(View::Apart(view))
+    }
+}
+
 impl<'a> Matrix<'a> {
     /// Values stored row after row, as in C and NumPy.
     pub fn row_major<T: Element>(values: &'a [T], rows: usize, columns: usize) -> Result<Self> {
@@ -63,6 +76,12 @@ impl<'a> Matrix<'a> {
     pub fn column_major<T: Element>(values: &'a [T], rows: usize, columns: usize) -> Result<Self> {
         check_length(values.len(), rows, columns)?;
         Ok(MatRef::from_column_major_slice(values, rows, columns).into())
+    }
+
+    /// Columns that lie apart in memory, as those of a data frame do.
+    pub fn of_columns(columns: &'a [SharedColumn], rows: usize) -> Result<Self> {
+        let uneven = || Error::Shape(format!("every column must have {rows} rows"));
+        Apart::new(columns, rows).map(Self::from).ok_or_else(uneven)
     }
 
     /// A matrix of one column.
@@ -115,18 +134,25 @@ impl<'a> Matrix<'a> {
     pub(super) fn as_columns(self) -> Option<MatRef<'a, f64, usize, usize, faer::ContiguousFwd>> {
         match self.0 {
             View::F64(view) => view.try_as_col_major(),
-            View::F32(_) => None,
+            View::F32(_) | View::Apart(_) => None,
         }
     }
 
     /// Whether the entries of a column lie nearer each other than those of a row.
     pub(super) fn is_by_column(self) -> bool {
-        with_view!(self, |view| view.row_stride().unsigned_abs() < view.col_stride().unsigned_abs())
+        with_view!(
+            self,
+            |view| view.row_stride().unsigned_abs() < view.col_stride().unsigned_abs(),
+            |apart| !apart.is_transposed
+        )
     }
 
     /// Refuses the first NaN or infinity in reading order, calling this matrix `array`.
     pub(crate) fn check_finite(self, array: &'static str) -> Result<()> {
-        match with_view!(self, |view| first_not_finite(view)) {
+        let mut places = (0..self.rows()).flat_map(|i| (0..self.columns()).map(move |j| (i, j)));
+        match with_view!(self, |view| first_not_finite(view), |apart| places
+            .find(|&at| !apart[at].is_finite()))
+        {
             Some((row, column)) => {
                 Err(Error::NotFinite { array, row, column, value: self.get(row, column) })
             }

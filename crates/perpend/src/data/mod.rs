@@ -1,5 +1,6 @@
 //! The rows of a problem, behind the few questions that solvers ask of them.
 
+mod apart;
 mod arithmetic;
 mod arrays;
 #[cfg(target_arch = "x86_64")]
@@ -27,6 +28,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
+pub use apart::SharedColumn;
 pub(crate) use arithmetic::unit_of;
 pub use arrays::{AnyMatrix, Arrays, OwnedArrays, OwnedMatrix};
 pub(crate) use batches::Batch;

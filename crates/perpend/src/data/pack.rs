@@ -11,11 +11,18 @@ use super::matrix::{widen, with_view};
 /// A factor of zero wipes out any finite value, but lets NaN and infinities show.
 pub(super) fn pack<T: Real>(
     source: Matrix<'_>,
-    target: MatMut<'_, T>,
+    mut target: MatMut<'_, T>,
     adjust: impl Fn(usize) -> (f64, f64) + Copy,
     factors: &[f64],
 ) {
-    with_view!(source, |source| pack_view(source, target, adjust, factors));
+    with_view!(source, |source| pack_view(source, target, adjust, factors), |apart| {
+        for (k, line) in apart.each().enumerate() {
+            match apart.is_transposed {
+                true => pack_view(line, target.rb_mut().subrows_mut(k, 1), adjust, &factors[k..=k]),
+                false => pack_view(line, target.rb_mut().subcols_mut(k, 1), |_| adjust(k), factors),
+            }
+        }
+    });
 }
 
 fn pack_view<E: Real, T: Real>(

@@ -20,6 +20,8 @@ pub(crate) struct Prefetch {
     runs_left: usize,
     run_bytes: usize,
     run_stride: isize,
+    /// The later runs, from the last, where no stride leads to them.
+    later: Vec<usize>,
     offset: usize,
     lines_per_step: usize,
 }
@@ -30,7 +32,15 @@ impl Prefetch {
         if rows.is_empty() || matrix.rows() * matrix.columns() < LEAST_ENTRIES {
             return Self::default();
         }
-        with_view!(matrix.subrows(rows), |view| Self::over(view, steps))
+        with_view!(matrix.subrows(rows), |view| Self::over(view, steps), |apart| {
+            let (runs, mut columns) = (apart.each().len(), apart.each());
+            let Some(first) = columns.next() else { return Self::default() };
+            let mut later = Vec::from_iter(columns.map(|column| column.as_ptr().addr()));
+            later.reverse();
+            let one = Self::over(first, 1);
+            let lines_per_step = (runs * one.lines_per_step).div_ceil(steps.max(1));
+            Self { runs_left: runs, later, lines_per_step, ..one }
+        })
     }
 
     fn over<T>(view: MatRef<'_, T>, steps: usize) -> Self {
@@ -49,6 +59,7 @@ impl Prefetch {
             runs_left: runs,
             run_bytes,
             run_stride: view.col_stride().wrapping_mul(size_of::<T>() as isize),
+            later: Vec::new(),
             offset: 0,
             lines_per_step: (runs * run_bytes.div_ceil(LINE)).div_ceil(steps.max(1)),
         }
@@ -61,7 +72,8 @@ impl Prefetch {
                 if self.runs_left <= 1 {
                     return;
                 }
-                self.run = self.run.wrapping_add_signed(self.run_stride);
+                self.run =
+                    self.later.pop().unwrap_or(self.run.wrapping_add_signed(self.run_stride));
                 (self.runs_left, self.offset) = (self.runs_left - 1, 0);
             }
             prefetch(std::ptr::without_provenance::<u8>(self.run.wrapping_add(self.offset)));

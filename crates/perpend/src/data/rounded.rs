@@ -58,9 +58,15 @@ fn sample_frames(data: &Dense<'_>) -> Vec<Frame> {
     }
     let mut frames = Vec::with_capacity(data.width());
     for matrix in [data.x, data.y] {
-        with_view!(matrix, |view| frames.extend(
-            view.col_iter().map(|column| frame_of(&sample[..count], |row| widen(column[row])))
-        ));
+        with_view!(
+            matrix,
+            |view| frames.extend(
+                view.col_iter().map(|column| frame_of(&sample[..count], |row| widen(column[row])))
+            ),
+            |apart| frames.extend(
+                apart.each().map(|column| frame_of(&sample[..count], |row| column[(row, 0)]))
+            )
+        );
     }
     frames
 }

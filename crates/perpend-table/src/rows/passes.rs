@@ -1,0 +1,169 @@
+//! Further passes over a table, once its levels are known, in the memory of one window of rows.
+
+use std::sync::{Arc, Mutex};
+
+use perpend::{Arrays, Data, Digest, OwnedArrays, Streamed, Threads};
+
+use super::lane::FEW_COLUMNS;
+use super::window::Window;
+use super::{Dealer, Dictionary, Digested, Frame, Layout};
+use crate::design::Design;
+use crate::table::{Block, lock};
+use crate::{Error, Result, Table};
+
+const WINDOW_BYTES: usize = 16 << 20;
+
+/// Rows that take no more memory than this are read once and kept.
+const KEPT_BYTES: usize = 32 << 20;
+
+/// The same past `FEW_COLUMNS`, where a fit may take hundreds of passes.
+const KEPT_WIDE_BYTES: usize = 512 << 20;
+
+pub struct Passes {
+    design: Design,
+    dealer: Option<Dealer>,
+    /// It has no rows, only their shape.
+    empty: Window,
+    /// The table that was read first, and the lanes, whose dictionaries last from pass to pass.
+    state: Mutex<(Table, Vec<Lane>)>,
+}
+
+#[derive(Clone)]
+struct Lane {
+    frame: Frame,
+    layout: Layout,
+    dealer: Option<Dealer>,
+    /// With the numbers of their blocks.
+    done: Vec<(usize, Window)>,
+}
+
+/// The rows of some of the dealer's parts.
+struct Selection {
+    passes: Arc<Passes>,
+    is_taken: Vec<bool>,
+}
+
+impl Passes {
+    pub fn new(
+        table: Table,
+        found: &Digested,
+        weights: Option<&str>,
+        dealer: Option<Dealer>,
+        threads: Threads<'_>,
+    ) -> Result<Self> {
+        let (header, design) = (table.header(), found.design.clone());
+        let frame = Frame::new(&header, &design, Dictionary::all_closed(&found.levels))?;
+        let frame = frame.with_response(&header, &design.response, weights)?;
+        let layout = Layout::fixed(&design, &found.predictors, &frame);
+        let empty = Window::new(&design, &layout, weights.is_some());
+        // A single lane sees the rows in order.
+        let count = if dealer.is_some() { 1 } else { threads.count() };
+        let lanes = vec![Lane { frame, layout, dealer: None, done: Vec::new() }; count];
+        Ok(Self { design, dealer, empty, state: Mutex::new((table, lanes)) })
+    }
+
+    /// The `rows` of the parts taken: in memory if they are few, and otherwise streamed.
+    pub fn select(
+        self: &Arc<Self>,
+        is_taken: Vec<bool>,
+        rows: usize,
+        digest: Option<Digest>,
+        threads: Threads<'_>,
+    ) -> perpend::Result<Box<dyn Data>> {
+        let selection = Selection { passes: Arc::clone(self), is_taken };
+        let room = if self.empty.columns() > FEW_COLUMNS { KEPT_WIDE_BYTES } else { KEPT_BYTES };
+        if rows.saturating_mul(self.empty.row_bytes()) <= room {
+            let mut all = self.empty.with_room_for(rows);
+            let add = |piece: &Window| {
+                all.append(piece, 0..piece.rows());
+                Ok(true)
+            };
+            selection.each_piece(threads, add).map_err(to_solver)?;
+            let (x, y, weights) = all.into_parts()?;
+            return Ok(Box::new(OwnedArrays::new(x, Arc::new(y), weights)?));
+        }
+        Ok(Box::new(match digest {
+            Some(digest) => Streamed::digested(selection, digest, threads)?,
+            None => Streamed::new(selection, threads)?,
+        }))
+    }
+}
+
+impl Selection {
+    /// Visits the rows of one block after another, while `visit` returns true.
+    fn each_piece(
+        &self,
+        threads: Threads<'_>,
+        mut visit: impl FnMut(&Window) -> perpend::Result<bool>,
+    ) -> Result<bool> {
+        const BLOCKS_PER_ROUND: usize = 2;
+        let (first, lanes) = &mut *lock(&self.passes.state);
+        let mut table = first.reopen()?;
+        lanes
+            .iter_mut()
+            .for_each(|lane| (lane.dealer, lane.done) = (self.passes.dealer.clone(), Vec::new()));
+        while !table.is_finished() {
+            table.deal(BLOCKS_PER_ROUND * lanes.len(), lanes, threads, |lane, block| {
+                self.read(lane, block)
+            })?;
+            let mut done = Vec::from_iter(lanes.iter_mut().flat_map(|lane| lane.done.drain(..)));
+            done.sort_by_key(|(index, _)| *index);
+            for (_, piece) in done {
+                if !visit(&piece)? {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn read(&self, lane: &mut Lane, block: &Block) -> Result<()> {
+        let (Lane { frame, layout, dealer, done }, Passes { design, empty, .. }) =
+            (lane, &*self.passes);
+        let mut piece = empty.with_room_for(block.rows());
+        for batch in frame.read(block, design.terms.len())? {
+            let mut taken = Vec::with_capacity(batch.rows().len());
+            for (index, &row) in batch.rows().iter().enumerate() {
+                let part = dealer.as_mut().map_or(Ok(0), |dealer| dealer.next_part(block, row))?;
+                taken.extend(self.is_taken[part].then_some(index));
+            }
+            let y = batch.evaluate(&design.response)?;
+            piece.push(&layout.terms(design, &batch)?, &y, batch.weights(), &taken);
+        }
+        done.push((block.index, piece));
+        Ok(())
+    }
+}
+
+impl perpend::Source for Selection {
+    fn pass(
+        &self,
+        batch: usize,
+        threads: Threads<'_>,
+        visit: &mut dyn FnMut(Arrays<'_>) -> perpend::Result<bool>,
+    ) -> perpend::Result<bool> {
+        let empty = &self.passes.empty;
+        let height = WINDOW_BYTES.div_ceil(empty.row_bytes()).next_multiple_of(batch);
+        let mut window = empty.with_room_for(height);
+        let fill = |piece: &Window| {
+            let mut taken = 0;
+            while taken < piece.rows() {
+                let end = piece.rows().min(taken + height - window.rows());
+                window.append(piece, std::mem::replace(&mut taken, end)..end);
+                if window.rows() == height && !window.empty_into(visit)? {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        };
+        let wants_more = self.each_piece(threads, fill).map_err(to_solver)?;
+        Ok(wants_more && (window.rows() == 0 || window.empty_into(visit)?))
+    }
+}
+
+fn to_solver(error: Error) -> perpend::Error {
+    match error {
+        Error::Solver(error) => error,
+        other => perpend::Error::caller(other),
+    }
+}
