@@ -41,6 +41,7 @@ pub use rows::{Combination, Rows};
 pub use sparse::{Sparse, Sweeper};
 pub use spreads::Spreads;
 pub use streamed::{Source, Streamed};
+pub(crate) use strips::sum_of;
 
 use crate::{Error, Result, Threads};
 

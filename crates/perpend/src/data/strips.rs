@@ -59,7 +59,7 @@ pub(super) fn for_each_row(
 /// Σ term(a, b, c) over three slices of one length, in an order that vectorises. Meanwhile it asks
 /// memory for what lies `ahead` entries past the first slice's.
 #[inline(always)]
-pub(super) fn sum_of(
+pub(crate) fn sum_of(
     slices: [&[f64]; 3],
     ahead: usize,
     term: impl Fn(f64, f64, f64) -> f64,
@@ -82,7 +82,8 @@ pub(super) fn sum_of(
     for ((&a, &b), &c) in a_rest.iter().zip(b_rest).zip(c_rest) {
         rest += term(a, b, c);
     }
-    let mut width = LANES;
+    // Left to see the halving below, the compiler would keep every sum in the narrowest vectors.
+    let (mut sums, mut width) = (std::hint::black_box(sums), LANES);
     while width > 1 {
         width /= 2;
         for lane in 0..width {

@@ -5,6 +5,7 @@ mod conjugate;
 mod coordinate;
 mod curvature;
 mod descent;
+mod face;
 mod full_batch;
 mod judge;
 mod lazy;

@@ -6,7 +6,7 @@
 use super::lazy::Lazy;
 use super::{Objective, descent_of};
 use crate::constraint::{Feasible, Linear, Sum, clamp};
-use crate::data::Spreads;
+use crate::data::{Spreads, sum_of};
 use crate::plan::Factor;
 use crate::problem::Task;
 use crate::set::Prox;
@@ -135,26 +135,22 @@ impl Space {
     }
 
     pub fn lasso_cost(&self, x: &[f64]) -> f64 {
-        x.iter().zip(&self.lasso).map(|(x, lasso)| lasso * x.abs()).sum()
+        sum_of([x, &self.lasso, x], 0, |x, lasso, _| lasso * x.abs())
     }
 
     /// The squared length of a step, on scaled columns.
     pub fn square(&self, from: &[f64], to: &[f64]) -> f64 {
-        from.iter()
-            .zip(to)
-            .zip(&self.metric)
-            .map(|((a, b), metric)| (b - a) * (b - a) / metric)
-            .sum()
+        sum_of([from, to, &self.metric], 0, |a, b, metric| (b - a) * (b - a) / metric)
     }
 
     /// The length of the unknowns, on scaled columns.
     pub fn length(&self, x: &[f64]) -> f64 {
-        x.iter().zip(&self.metric).map(|(x, metric)| x * x / metric).sum::<f64>().sqrt()
+        sum_of([x, &self.metric, x], 0, |x, metric, _| x * x / metric).sqrt()
     }
 
     /// The length of a gradient, on scaled columns.
     pub fn steepness(&self, gradient: &[f64]) -> f64 {
-        gradient.iter().zip(&self.metric).map(|(g, metric)| g * metric * g).sum::<f64>().sqrt()
+        sum_of([gradient, &self.metric, gradient], 0, |g, metric, _| g * metric * g).sqrt()
     }
 
     pub fn evaluate(&self, objective: &mut impl Objective, point: &mut Point) -> Result<()> {
@@ -202,7 +198,6 @@ impl Point {
 
     /// What rounding the unknowns can change the loss by.
     pub fn noise(&self) -> f64 {
-        8.0 * f64::EPSILON
-            * self.gradient.iter().zip(&self.x).map(|(g, x)| (g * x).abs()).sum::<f64>()
+        8.0 * f64::EPSILON * sum_of([&self.gradient, &self.x, &self.x], 0, |g, x, _| (g * x).abs())
     }
 }

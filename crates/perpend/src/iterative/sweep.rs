@@ -11,7 +11,7 @@ const MOST_SWEEPS: usize = 30;
 const QUICK: f64 = 0.3;
 
 /// A coefficient rests if its slope would have to change by this many of the largest moves.
-const MARGIN: f64 = 2.0;
+const MARGIN: f64 = 1.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Patience {
@@ -60,7 +60,7 @@ pub fn sweep(
         is_quick &= ratio < QUICK || gains.len() < 3;
         // The certificate weighs the slopes far more heavily than the next sweep would.
         let next = if ratio > 0.0 { gain * ratio.min(1.0) } else { gain };
-        if next <= (2e-3 * tol * left.abs()).min(1e-4 * gains[0]) {
+        if next <= (5e-3 * tol * left.abs()).min(1e-4 * gains[0]) {
             break;
         }
     }

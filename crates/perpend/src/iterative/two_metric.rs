@@ -1,17 +1,17 @@
 //! Two-metric projection, for bounds, a lasso and one equality where no factor is affordable.
 //!
-//! The steepest feasible direction tells which coefficients are free, and on which side of zero. On
-//! those, the limited-memory recursion of BFGS bends it. The step is projected in the plain metric,
-//! and one product gives its exact length. Once the free set settles, this is conjugate gradient.
+//! On the free coefficients, the limited-memory recursion of BFGS bends the steepest direction. The
+//! step is projected in the plain metric, and one product gives its exact length. Once the free set
+//! settles, this is conjugate gradient.
 
 use std::collections::VecDeque;
 
+use super::face::Face;
 use super::sweep::{Patience, sweep};
 use super::{Loss, Point, Space, Stepper};
 use crate::Result;
 use crate::constraint::clamp;
 use crate::linalg::Real;
-use crate::set::{Coupling, Plane, Terms};
 
 const MEMORY: usize = 6;
 
@@ -34,84 +34,11 @@ pub struct TwoMetric {
     scratch: Vec<f64>,
 }
 
-/// Where the point may go without any kink in the objective.
-struct Face {
-    /// The gradient, less what the constraints and the lasso hold back.
-    slope: Vec<f64>,
-    /// One for a free unknown, and otherwise zero.
-    mask: Vec<f64>,
-    lower: Vec<f64>,
-    upper: Vec<f64>,
-    kink: Vec<f64>,
-    plane: Option<Plane>,
-}
-
-impl Face {
-    fn find(&mut self, space: &Space, Point { x, gradient, .. }: &Point) -> Result<()> {
-        let region = &space.feasible.region;
-        for (j, &x) in x.iter().enumerate() {
-            let ((lower, upper), lasso) = (region.bounds_of(j), space.lasso[j]);
-            self.lower[j] = if x > lower { f64::NEG_INFINITY } else { 0.0 };
-            self.upper[j] = if x < upper { f64::INFINITY } else { 0.0 };
-            self.kink[j] = if x == 0.0 { lasso } else { 0.0 };
-            self.slope[j] = -space.metric[j] * (gradient[j] + (lasso - self.kink[j]).copysign(x));
-        }
-        let mut way = std::mem::take(&mut self.slope);
-        self.project(space, &mut way, 0.0)?;
-        for (j, (&x, way)) in x.iter().zip(&mut way).enumerate() {
-            let (mut lower, mut upper) = region.bounds_of(j);
-            if space.lasso[j] > 0.0 {
-                let side = if x == 0.0 { *way } else { x };
-                (lower, upper) =
-                    if side > 0.0 { (lower.max(0.0), upper) } else { (lower, upper.min(0.0)) };
-            }
-            let is_free = (*way != 0.0) | (lower < x) & (x < upper);
-            (self.lower[j], self.upper[j]) = if is_free { (lower, upper) } else { (x, x) };
-            (self.mask[j], self.kink[j]) = (f64::from(is_free), 0.0);
-            *way /= -space.metric[j];
-        }
-        self.slope = way;
-        Ok(())
-    }
-
-    fn project(&mut self, space: &Space, point: &mut [f64], total: f64) -> Result<()> {
-        let Self { lower, upper, kink, plane, .. } = self;
-        let terms = Terms { lower, upper, lasso: kink, steps: &space.metric };
-        let Some(plane) = plane else {
-            terms.place_all(point);
-            return Ok(());
-        };
-        (plane.lower, plane.upper) = (total, total);
-        plane.apply(point, terms)
-    }
-
-    fn restrict<'s>(&self, v: &[f64], free: &'s mut [f64]) -> &'s mut [f64] {
-        free.iter_mut().zip(v).zip(&self.mask).for_each(|((free, v), mask)| *free = v * mask);
-        free
-    }
-
-    /// Turns a gradient on the free unknowns into a plain step along the equality.
-    fn precondition(&self, space: &Space, v: &mut [f64], reach: f64) {
-        v.iter_mut().zip(&space.metric).for_each(|(v, metric)| *v *= reach * metric);
-        let Some(Plane { factors, .. }) = &self.plane else { return };
-        let normal = |j: usize| self.mask[j] * space.metric[j] * factors[j];
-        let square: f64 = (0..v.len()).map(|j| normal(j) * factors[j]).sum();
-        let share = if square > 0.0 { f64::dot(v, factors) / square } else { 0.0 };
-        v.iter_mut().enumerate().for_each(|(j, v)| *v -= share * normal(j));
-    }
-}
-
 impl TwoMetric {
     pub fn new(space: &Space, at: Point, sweeps_to: Option<f64>) -> Self {
         let zeros = || vec![0.0; space.size()];
-        let plane = space.feasible.region.equality.as_ref().map(|equality| {
-            let mut factors = equality.factors.clone();
-            factors.resize(space.size(), 0.0);
-            Plane { factors, lower: 0.0, upper: 0.0 }
-        });
-        let (slope, mask, lower, upper, kink) = (zeros(), zeros(), zeros(), zeros(), zeros());
         Self {
-            face: Face { slope, mask, lower, upper, kink, plane },
+            face: Face::new(space),
             pairs: VecDeque::new(),
             reach: 1.0,
             rate: f64::NAN,
@@ -157,18 +84,6 @@ impl TwoMetric {
         step.iter_mut().zip(&*way).zip(&at.x).for_each(|((step, to), from)| *step = to - from);
         Ok(f64::dot(&face.slope, step))
     }
-
-    /// How many times the step fits within the face. It is 1 if the target is on a new bound.
-    fn room(&self, step: &[f64]) -> f64 {
-        let (Face { lower, upper, .. }, mut room) = (&self.face, f64::INFINITY);
-        for (j, (x, step)) in self.at.x.iter().zip(step).enumerate() {
-            let distance = if *step > 0.0 { upper[j] - x } else { x - lower[j] };
-            if distance < room * step.abs() {
-                room = distance / step.abs();
-            }
-        }
-        room
-    }
 }
 
 impl<'a> Stepper<Loss<'a>> for TwoMetric {
@@ -197,7 +112,7 @@ impl<'a> Stepper<Loss<'a>> for TwoMetric {
         }
         loss.product(&step, &mut change)?;
 
-        let (bend, room) = (f64::dot(&step, &change), self.room(&step));
+        let (bend, room) = (f64::dot(&step, &change), self.face.room(&self.at.x, &step));
         let best = if bend > 0.0 { (-slope / bend).max(0.0) } else { 1.0 };
         // Past half of the best length the whole step still gains, and it lands on its bounds.
         self.rate = if room <= 1.0 && best > 0.5 { 1.0 } else { best.min(room) };
@@ -205,9 +120,13 @@ impl<'a> Stepper<Loss<'a>> for TwoMetric {
         let (rate, Self { at, face, target, .. }) = (self.rate, &mut *self);
         at.smooth += rate * (f64::dot(&at.gradient, &step) + 0.5 * rate * bend);
         f64::add_scaled(&mut at.gradient, rate, &change);
-        for (j, x) in at.x.iter_mut().enumerate() {
-            let moved = clamp(*x + rate * step[j], face.lower[j], face.upper[j]);
-            *x = if rate == 1.0 { target[j] } else { moved };
+        if rate == 1.0 {
+            std::mem::swap(&mut at.x, target);
+        } else {
+            let entries = at.x.iter_mut().zip(&step).zip(face.lower.iter().zip(&face.upper));
+            entries.for_each(|((x, step), (&lower, &upper))| {
+                *x = clamp(*x + rate * step, lower, upper)
+            });
         }
         space.feasible.region.settle(&mut at.x[..space.centre.len()]);
         at.loss = at.smooth + space.penalty(&at.x);
