@@ -56,6 +56,12 @@ impl<S: Simd> Lanes<S> {
         Self(simd, [simd.splat_f64s(value); REGISTERS])
     }
 
+    /// From a value for each lane.
+    #[inline(always)]
+    pub fn load(simd: S, values: &[f64]) -> Self {
+        Self(simd, bytemuck::pod_read_unaligned(bytemuck::cast_slice(values)))
+    }
+
     #[inline(always)]
     pub fn values(&self) -> &[f64] {
         bytemuck::cast_slice(&self.1)
