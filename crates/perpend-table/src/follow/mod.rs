@@ -12,6 +12,7 @@ use lines::Lines;
 use perpend::{Memory, Threads};
 use rows::Learner;
 
+use crate::stored::DigestReader;
 use crate::table::lock;
 use crate::{Checkpoint, Error, Regression, Result, Stored, Table};
 
@@ -55,6 +56,9 @@ impl Follow {
         threads: Threads<'_>,
         mut write: impl FnMut(&str) -> Result<(), E>,
     ) -> Result<Checkpoint, E> {
+        if table.digest().is_some() {
+            return Err(table.header().error(DigestReader::NO_ROWS.into()).into());
+        }
         let (checkpoint, incomplete) = match earlier {
             Some(earlier) => (self.resume(earlier, &mut table)?, 0),
             None => self.start(&mut table, threads)?,

@@ -3,10 +3,11 @@
 use qd::Quad;
 use serde::{Deserialize, Serialize};
 
-use super::arithmetic::{mirror, scaled, triangle, unit_of};
+use super::arithmetic::{accumulate, mirror, scaled, triangle, unit_of};
 use super::extended::ExtendedGram;
 use super::{Dense, Moments, Point, Precision, Residuals, check_total_weight, check_width};
 use crate::linalg::{Extended, Real};
+use crate::simd::vectorised;
 use crate::{Result, Threads};
 
 /// The columns of `[X y]`, each over the unit of its peak.
@@ -25,6 +26,9 @@ impl Summary {
     /// At least one row must have a positive weight.
     pub fn of(data: &Dense<'_>, threads: Threads<'_>) -> Result<Self> {
         check_width(data.width())?;
+        if data.x.rows() == 1 {
+            return Self::of_row(data);
+        }
         Ok(Self::centred(ExtendedGram::of(data, threads)?, data.tally.weight))
     }
 
@@ -35,15 +39,35 @@ impl Summary {
         let per_weight = mean[width].recip();
         mean.truncate(width);
         mean.iter_mut().for_each(|offset| *offset *= per_weight);
-        for (row, &offset) in mean.iter().enumerate() {
-            for (entry, &other) in covariance[triangle(row)..][..=row].iter_mut().zip(&mean) {
-                *entry = (*entry * per_weight).sub_accurate(offset * other);
-            }
-        }
+        vectorised(
+            #[inline(always)]
+            || {
+                for (row, &offset) in mean.iter().enumerate() {
+                    for (entry, &other) in covariance[triangle(row)..][..=row].iter_mut().zip(&mean)
+                    {
+                        *entry = accumulate(
+                            product(*entry, per_weight),
+                            product(scaled(offset, -1.0), other),
+                        );
+                    }
+                }
+            },
+        );
         for (mean, frame) in mean.iter_mut().zip(frames) {
             *mean = mean.add_accurate((frame.shift * frame.scale).into());
         }
         Self { weight, peaks, mean, covariance }
+    }
+
+    fn of_row(data: &Dense<'_>) -> Result<Self> {
+        data.check_finite()?;
+        let values = || (0..data.width()).map(|column| data.get(0, column));
+        Ok(Self {
+            weight: data.tally.weight,
+            peaks: values().map(f64::abs).collect(),
+            mean: values().map(|value| Quad::from(value / unit_of(value.abs()))).collect(),
+            covariance: vec![Quad::ZERO; triangle(data.width())],
+        })
     }
 
     /// From the means and a factor R of the covariance RᵀR. Row j of R starts at its diagonal.
@@ -95,12 +119,23 @@ impl Summary {
             self.mean[row] =
                 if a >= b { means.0.add_accurate(b * gap) } else { means.1.sub_accurate(a * gap) };
             let between = a * b * gap;
-            for (column, entry) in (triangle(row)..triangle(row + 1)).enumerate() {
-                let ours = scaled(a * self.covariance[entry], to_a[row] * to_a[column]);
-                let theirs = scaled(b * other.covariance[entry], to_b[row] * to_b[column]);
-                self.covariance[entry] =
-                    ours.add_accurate(theirs).add_accurate(between * gaps[column]);
-            }
+            let (a, b, entries) =
+                (scaled(a, to_a[row]), scaled(b, to_b[row]), triangle(row)..triangle(row + 1));
+            let (ours, theirs) =
+                (&mut self.covariance[entries.clone()], &other.covariance[entries]);
+            let (to_a, to_b, gaps) = (&to_a[..=row], &to_b[..=row], &gaps[..=row]);
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (j, (ours, &theirs)) in ours.iter_mut().zip(theirs).enumerate() {
+                        let sum = accumulate(
+                            scaled(product(a, *ours), to_a[j]),
+                            scaled(product(b, theirs), to_b[j]),
+                        );
+                        *ours = accumulate(sum, product(between, gaps[j]));
+                    }
+                },
+            );
         }
         (self.weight, self.peaks) = (weight, peaks);
         Ok(())
@@ -186,6 +221,15 @@ impl Summary {
         let convert = |(&peak, unit)| if peak == 0.0 { 0.0 } else { unit_of(peak) / unit };
         self.peaks.iter().zip(units).map(convert).collect()
     }
+}
+
+/// qd's product, in a form that is compiled for the instruction set of its caller.
+#[inline(always)]
+fn product(a: Quad, b: Quad) -> Quad {
+    let high = a.0 * b.0;
+    let low = a.1.mul_add(b.0, a.0.mul_add(b.1, a.0.mul_add(b.0, -high)));
+    let sum = high + low;
+    Quad(sum, low - (sum - high))
 }
 
 /// A summary as it is stored, with each number as a high and a low word.

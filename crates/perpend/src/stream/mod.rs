@@ -12,6 +12,7 @@ pub use trace::Trace;
 
 use std::ops::Range;
 
+use crate::constraint::Feasible;
 use crate::{Dense, Error, Result};
 
 fn check_one_target(rows: &Dense<'_>) -> Result<()> {
@@ -21,6 +22,12 @@ fn check_one_target(rows: &Dense<'_>) -> Result<()> {
             "y has {count} columns, but online and rolling fits take a single target"
         ))),
     }
+}
+
+fn constrains_intercept(feasible: &Feasible) -> bool {
+    let ((lowest, highest), mut terms) =
+        (feasible.region.intercept, feasible.rows.iter().flat_map(|row| &row.terms));
+    lowest.is_finite() || highest.is_finite() || terms.any(|term| term.0 == feasible.columns())
 }
 
 fn some_rows<'a>(all: &Dense<'a>, rows: Range<usize>) -> Result<Dense<'a>> {

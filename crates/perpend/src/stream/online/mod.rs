@@ -3,6 +3,7 @@
 mod gradient;
 mod recursive;
 mod settings;
+mod triangle;
 mod window;
 
 use std::sync::OnceLock;
@@ -45,6 +46,9 @@ pub struct Online {
     specification: Specification,
     rows: usize,
     state: State,
+    /// Whether the coefficients can be found first, and the intercept from them.
+    #[serde(skip)]
+    is_separable: bool,
     #[serde(skip)]
     estimate: OnceLock<Estimate>,
 }
@@ -60,6 +64,7 @@ impl Online {
     /// A fit of no rows yet.
     pub fn new(columns: usize, specification: Specification, memory: Memory) -> Result<Self> {
         let feasible = specification.check(columns, &memory)?;
+        let is_separable = specification.is_separable(&feasible);
         let state = match memory {
             Memory::Recursive { forgetting } => {
                 State::Recursive(Recursive::new(columns, forgetting))
@@ -70,7 +75,7 @@ impl Online {
                 State::Gradient(Gradient::new(&specification, feasible, forgetting, rate)?.into())
             }
         };
-        Ok(Self { columns, specification, rows: 0, state, estimate: OnceLock::new() })
+        Ok(Self { columns, specification, rows: 0, state, is_separable, estimate: OnceLock::new() })
     }
 
     pub fn columns(&self) -> usize {
@@ -160,11 +165,10 @@ impl Online {
             Estimate::of(&self.specification.problem(&digest), ties, threads)
         };
         let estimate = match &self.state {
-            State::Recursive(recursive) => match recursive.estimate(self.specification.intercept) {
-                Some(estimate) if self.specification.is_plain() => estimate,
-                Some(Estimate { standing: Standing::Solved, .. }) => general(Ties::Absent)?,
-                _ => general(Ties::Solve)?,
-            },
+            State::Recursive(recursive) => {
+                let found = recursive.estimate(&self.specification, self.is_separable, threads)?;
+                found.map_or_else(|| general(Ties::Solve), Ok)?
+            }
             State::Window(window) if self.rows > window.rolling.first_fit() => {
                 general(window.rolling.ties())?
             }
@@ -251,6 +255,7 @@ impl Online {
             return Err(Error::Shape("its lists differ in length".into()));
         }
         let feasible = self.specification.check(self.columns, &self.memory())?;
+        self.is_separable = self.specification.is_separable(&feasible);
         if let State::Gradient(gradient) = &mut self.state {
             gradient.restore(&self.specification, feasible)?;
         }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::constraint::Feasible;
 use crate::error::Rule;
 use crate::penalty::Penalty;
+use crate::stream::constrains_intercept;
 use crate::{Constraint, Data, Error, GradientDescent, Method, Problem, Result, Rolling, Threads};
 
 /// The factor of this many columns takes 800 MB.
@@ -51,6 +52,11 @@ impl Specification {
 
     pub(super) fn is_plain(&self) -> bool {
         self.penalty().is_none() && self.constraints.is_empty()
+    }
+
+    /// A standardised penalty needs deviations, which are lost where the intercept is taken out.
+    pub(super) fn is_separable(&self, feasible: &Feasible) -> bool {
+        !constrains_intercept(feasible) && (!self.standardize || self.penalty().is_none())
     }
 
     pub(super) fn check(&self, columns: usize, memory: &Memory) -> Result<Feasible> {

@@ -4,6 +4,7 @@
 //! Windows are first solved in float64, one in each SIMD lane. Those whose error bound is too large,
 //! and all of them under general constraints, go to the general solver in extended precision.
 
+mod bounded;
 mod careful;
 mod moments;
 mod quick;

@@ -5,13 +5,13 @@
 use pulp::{Arch, Simd, WithSimd};
 
 use super::Windows;
-use super::moments::Moments;
-use super::sums::{BATCH, Sums};
-use crate::constraint::{FEASIBLE, Region};
-use crate::many::{BOLD_SWEEPS, Face, Hessian, Lanes, Mask, MaskedFactor};
-use crate::stream::Standing;
+use super::bounded::Bounded;
+use super::moments::{Form, Moments};
+use super::sums::{BATCH, Layout, Sums};
+use crate::many::{Lanes, Mask, MaskedFactor};
 use crate::stream::trace::Part;
-use crate::{Result, Threads};
+use crate::stream::{Standing, constrains_intercept};
+use crate::{Matrix, Result, Threads};
 
 /// The lanes of more columns would take over 100 MiB for each thread.
 const MOST_COLUMNS: usize = 400;
@@ -23,8 +23,8 @@ const ACCURACY: f64 = 1e-9;
 const CLEAR: f64 = 1e-4;
 
 pub fn solve(windows: &Windows<'_>, part: &mut Part<'_>, threads: Threads<'_>) -> Result<()> {
+    part.standing.fill(Standing::Dependent);
     if windows.rows.x.columns() > MOST_COLUMNS || windows.problem.penalty.has_lasso() {
-        part.standing.fill(Standing::Dependent);
         return Ok(());
     }
     let Part { rows, coef, intercept, standing } = part;
@@ -44,18 +44,30 @@ impl WithSimd for Run<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Result<()> {
         let Self { windows, mut part, threads } = self;
-        let (mut sums, mut group) =
-            (Sums::new(simd, windows, part.rows.end), Group::new(simd, windows));
-        let layout = sums.layout();
-        let slots = Vec::from_iter((0..BATCH).map(|slot| slot * layout.stride()));
+        let mut sums = Sums::new(simd, windows, part.rows.end);
+        let (mut group, stride) =
+            (Group::new(simd, windows, sums.layout()), sums.layout().stride());
+        let mut forms = match windows.problem.intercept {
+            true => vec![Form::Intercept],
+            false if windows.feasible.is_whole_space() => vec![Form::Raw, Form::MeansApart],
+            false => vec![Form::Raw],
+        };
         while !part.rows.is_empty() {
             threads.check()?;
             let mut batch = part.split_off(part.rows.len().min(BATCH));
             let rounding = sums.rounding(windows.rolling.rows(batch.rows.end - 1).len());
-            let values = sums.next_batch(batch.rows.clone());
-            for slots in slots[..batch.rows.len()].chunks(Lanes::<S>::COUNT) {
-                group.moments.load(values, slots, layout, &windows.problem);
-                group.solve(Lanes::splat(simd, rounding), batch.split_off(slots.len()));
+            let values = &sums.next_batch(batch.rows.clone())[..batch.rows.len() * stride];
+            for values in values.chunks(Lanes::<S>::COUNT * stride) {
+                let mut entries = batch.split_off(values.len() / stride);
+                group.moments.load(Matrix::row_major(values, entries.rows.len(), stride)?);
+                // The form that serves stays in front.
+                for _ in 0..forms.len() {
+                    group.solve(forms[0], Lanes::splat(simd, rounding), &mut entries);
+                    if entries.standing.iter().all(|&standing| standing == Standing::Solved) {
+                        break;
+                    }
+                    forms.reverse();
+                }
             }
         }
         Ok(())
@@ -65,168 +77,139 @@ impl WithSimd for Run<'_> {
 /// The windows that fill the lanes.
 struct Group<'a, S: Simd> {
     simd: S,
+    windows: &'a Windows<'a>,
     moments: Moments<S>,
     factor: MaskedFactor<S>,
     all_free: Vec<Lanes<S>>,
     coef: Vec<Lanes<S>>,
-    probe: Vec<Lanes<S>>,
-    constraints: Option<(&'a Region, Face<'a, S>)>,
-    /// Whether there are no constraints but those above.
+    scratch: Vec<Lanes<S>>,
+    bounded: Option<Bounded<'a, S>>,
+    /// Whether that takes care of every constraint.
     is_whole: bool,
 }
 
 impl<'a, S: Simd> Group<'a, S> {
     #[inline(always)]
-    fn new(simd: S, windows: &'a Windows<'a>) -> Self {
+    fn new(simd: S, windows: &'a Windows<'a>, layout: Layout) -> Self {
         let (feasible, columns) = (&windows.feasible, windows.rows.x.columns());
         let (region, all_free) = (&feasible.region, vec![Lanes::splat(simd, f64::NAN); columns]);
-        let is_whole =
-            feasible.is_region() && region.intercept == (f64::NEG_INFINITY, f64::INFINITY);
-        let mut constraints = None;
-        if is_whole && !region.is_whole_space() {
-            constraints.insert((region, Face::new(simd, region))).1.held.clone_from(&all_free);
-        }
+        let is_whole = feasible.is_region() && !constrains_intercept(feasible);
         Self {
             simd,
-            moments: Moments::new(simd, columns),
+            windows,
+            moments: Moments::new(simd, columns, layout),
             factor: MaskedFactor::new(simd, columns),
             coef: all_free.clone(),
-            probe: all_free.clone(),
+            scratch: all_free.clone(),
             all_free,
-            constraints,
+            bounded: (is_whole && !region.is_whole_space()).then(|| Bounded::new(simd, region)),
             is_whole,
         }
     }
 
     #[inline(always)]
-    fn solve(&mut self, rounding: Lanes<S>, part: Part<'_>) {
-        if self.constraints.is_some() {
+    fn solve(&mut self, form: Form, rounding: Lanes<S>, entries: &mut Part<'_>) {
+        let zero = self.splat(0.0);
+        self.moments.prepare(form, &self.windows.problem.penalty);
+        if self.bounded.is_some() {
             self.moments.normalise();
         }
         self.factor.factorise(&self.moments, &self.all_free);
         let flatness = self.flatness();
-        let is_clear = self.moments.is_in_range & (rounding * flatness).below(self.splat(CLEAR));
-        let (slope, residual) = (self.pivot(is_clear), self.solve_freely());
+        let is_clear = self.moments.is_usable & (rounding * flatness).below(self.splat(CLEAR));
+        let (residual, mean_residual) = self.solve_freely(form);
+        let slope = match &mut self.bounded {
+            Some(bounded) => bounded.solve(&self.moments, is_clear, &mut self.coef),
+            None => zero,
+        };
 
         // With each column scaled to size 1, an error in the gradient grows by at most `flatness`.
-        let (sizes, columns) = (&self.moments.sizes, self.coef.len());
-        let (mut length, mut largest, mut least) =
-            (sizes[columns], self.splat(0.0), self.splat(f64::MAX));
-        for (&coef, &size) in self.coef.iter().zip(sizes) {
+        let Moments { sizes, is_constant, .. } = &self.moments;
+        let mut length = sizes[self.coef.len()].plus_product(mean_residual, mean_residual);
+        let (mut largest, mut least) = (zero, self.splat(f64::MAX));
+        for ((&coef, &size), &is_constant) in self.coef.iter().zip(sizes).zip(is_constant) {
             length = length.plus_product(coef * coef, size);
-            largest = largest.below(coef * coef).select(coef * coef, largest);
-            least = size.below(least).select(size, least);
+            largest = (largest.below(coef * coef) & !is_constant).select(coef * coef, largest);
+            least = (size.below(least) & !is_constant).select(size, least);
         }
         let error = flatness * flatness * slope.plus_product(rounding * rounding, length);
-        // It must be small beside the noise in y or, in every column, beside the largest coefficient.
+        // It must be small beside the noise in y or, in each column, the largest coefficient.
         let noise = residual.minus_product(rounding * flatness, length);
-        let noise = self.splat(0.0).below(noise).select(noise, self.splat(0.0));
+        let noise = zero.below(noise).select(noise, zero);
         let allowed = self.splat(ACCURACY * ACCURACY) * noise.plus_product(least, largest);
         let is_solved = is_clear & error.below(allowed) & Mask::splat(self.simd, self.is_whole);
-        self.write(part, is_solved, is_clear);
+        self.write(form, entries, is_solved, is_clear);
     }
 
     /// An estimate of the trace of the scaled H⁻¹, from its pivots and a vector without structure.
     #[inline(always)]
     fn flatness(&mut self) -> Lanes<S> {
-        const GOLDEN: f64 = 0.618_033_988_749_895;
-        let mut turn = 0.0;
-        for (probe, size) in self.probe.iter_mut().zip(&self.moments.sizes) {
-            turn += if turn > 1.0 - 2.0 * GOLDEN { 2.0 * GOLDEN - 2.0 } else { 2.0 * GOLDEN };
-            *probe = size.sqrt() * Lanes::splat(self.simd, 2.0 * turn);
+        const GOLDEN: u32 = 0x9E37_79B9;
+        for ((j, probe), size) in (1_u32..).zip(&mut self.scratch).zip(&self.moments.sizes) {
+            let value = f64::from((j * j).wrapping_mul(GOLDEN) as i32) / f64::from(1 << 30);
+            *probe = size.sqrt() * Lanes::splat(self.simd, value);
         }
-        self.factor.forward(&mut self.probe);
+        self.factor.forward(&mut self.scratch);
         let mut flatness = self.splat(0.0);
         let pivots = self.factor.inverse_pivots.iter().zip(&self.moments.sizes);
-        for ((inverse, &size), &probe) in pivots.zip(&self.probe) {
+        for ((inverse, &size), &probe) in pivots.zip(&self.scratch) {
             flatness = flatness.plus_product(inverse.abs(), size.plus_product(probe, probe));
         }
         flatness
     }
 
-    /// The mean squared residual without constraints. If there are none, it sets the coefficients.
+    /// Sets the coefficients without constraints. It returns the mean square of the residuals and,
+    /// if the means are apart, their mean.
     #[inline(always)]
-    fn solve_freely(&mut self) -> Lanes<S> {
-        let (target, columns) = (self.moments.target(), self.coef.len());
-        self.probe.copy_from_slice(&target[..columns]);
-        self.factor.forward(&mut self.probe);
-        let mut residual = target[columns];
-        for (&value, &inverse) in self.probe.iter().zip(&self.factor.inverse_pivots) {
-            residual = residual.minus_product(value * inverse, value);
+    fn solve_freely(&mut self, form: Form) -> (Lanes<S>, Lanes<S>) {
+        let (target, means, columns) =
+            (self.moments.target(), &self.moments.means, self.coef.len());
+        let (mut square, mut mean) = (target[columns], self.splat(0.0));
+        self.coef.copy_from_slice(&target[..columns]);
+        self.factor.forward(&mut self.coef);
+        for (&value, &inverse) in self.coef.iter().zip(&self.factor.inverse_pivots) {
+            square = square.minus_product(value * inverse, value);
         }
-        if self.constraints.is_none() {
-            self.factor.backward(&mut self.probe);
-            std::mem::swap(&mut self.coef, &mut self.probe);
-        }
-        residual
-    }
-
-    /// Sets the coefficients under any constraints. It returns the squared length of the scaled
-    /// gradient, less the part that they hold back, or NaN for a point that breaks them.
-    #[inline(always)]
-    fn pivot(&mut self, is_clear: Mask<S>) -> Lanes<S> {
-        let (simd, zero) = (self.simd, self.splat(0.0));
-        let Some((region, face)) = &mut self.constraints else { return zero };
-        for (gradient, &product) in face.gradient.iter_mut().zip(self.moments.target()) {
-            *gradient = -product;
-        }
-        for sweep in 0..2 * (self.coef.len() + BOLD_SWEEPS) {
-            face.solve(&self.moments);
-            let goes_on = zero.below(face.pivot(&self.moments, sweep >= BOLD_SWEEPS));
-            if !(goes_on & is_clear).any() {
-                break;
+        if form == Form::MeansApart {
+            // Sherman and Morrison: b = C⁻¹(c + r m), where r = (ȳ − mᵀC⁻¹c) / (1 + mᵀC⁻¹m).
+            self.scratch.copy_from_slice(&means[..columns]);
+            self.factor.forward(&mut self.scratch);
+            let (mut gap, mut reach) = (means[columns], self.splat(1.0));
+            for ((&m, &c), &inverse) in
+                self.scratch.iter().zip(&self.coef).zip(&self.factor.inverse_pivots)
+            {
+                (gap, reach) =
+                    (gap.minus_product(m * inverse, c), reach.plus_product(m * inverse, m));
+            }
+            mean = gap / reach;
+            for (coef, &m) in self.coef.iter_mut().zip(&self.scratch) {
+                *coef = coef.plus_product(mean, m);
             }
         }
-        self.coef.copy_from_slice(&face.point);
-
-        let equality = region.equality.as_ref();
-        let total = Lanes::splat(simd, equality.map_or(0.0, |it| it.total));
-        let (mut length, mut shortfall, mut terms) = (zero, total, total.abs());
-        for (j, (lower, upper)) in region.bounds().enumerate() {
-            let factor = Lanes::splat(simd, equality.map_or(0.0, |it| it.factors[j]));
-            let mut slope = face.gradient[j].plus_product(face.multiplier, factor);
-            for (i, &coef) in self.coef.iter().enumerate() {
-                slope = slope.plus_product(self.moments.entry(simd, j, i), coef);
-            }
-            let coef = self.coef[j];
-            let is_held = zero.below(slope) & coef.equals(Lanes::splat(simd, lower))
-                | slope.below(zero) & coef.equals(Lanes::splat(simd, upper));
-            length = length + is_held.select(zero, slope * slope / self.moments.sizes[j]);
-            (shortfall, terms) = (shortfall - factor * coef, terms + (factor * coef).abs());
-        }
-        let breaks = (terms * Lanes::splat(simd, 0.5 * FEASIBLE)).below(shortfall.abs());
-        let length = breaks.select(Lanes::splat(simd, f64::NAN), length);
-
-        // The next windows start from the face of the last, if that is sound.
-        let last = Lanes::<S>::COUNT - 1;
-        for held in &mut face.held {
-            let is_sound = length.values()[last].is_finite();
-            *held = Lanes::splat(simd, if is_sound { held.values()[last] } else { f64::NAN });
-        }
-        length
+        self.factor.backward(&mut self.coef);
+        (square, mean)
     }
 
     #[inline(always)]
-    fn write(&self, part: Part<'_>, is_solved: Mask<S>, is_clear: Mask<S>) {
-        let (means, columns) = (&self.moments.means, self.coef.len());
-        let mut intercept = means[columns];
-        for (&coef, &mean) in self.coef.iter().zip(means) {
-            intercept = intercept.minus_product(coef, mean);
-        }
-        part.intercept.copy_from_slice(&intercept.values()[..part.rows.len()]);
-        for (lane, row) in (0..Lanes::<S>::COUNT).zip(part.coef.chunks_exact_mut(columns.max(1))) {
-            for (value, coef) in row.iter_mut().zip(&self.coef) {
-                *value = coef.values()[lane];
+    fn write(&self, form: Form, entries: &mut Part<'_>, is_solved: Mask<S>, is_clear: Mask<S>) {
+        let (columns, zero, one) = (self.coef.len(), self.splat(0.0), self.splat(1.0));
+        let mut intercept = zero;
+        if form == Form::Intercept {
+            intercept = self.moments.means[columns];
+            for (&coef, &mean) in self.coef.iter().zip(&self.moments.means) {
+                intercept = intercept.minus_product(coef, mean);
             }
         }
-        let number = |standing: Standing| standing as usize as f64;
-        let left = is_clear.select(
-            self.splat(number(Standing::Unsolved)),
-            self.splat(number(Standing::Dependent)),
-        );
-        let numbers = is_solved.select(self.splat(number(Standing::Solved)), left);
-        for (standing, &number) in part.standing.iter_mut().zip(numbers.values()) {
-            *standing = Standing::ALL[number as usize];
+        let (is_solved, is_clear) = (is_solved.select(one, zero), is_clear.select(one, zero));
+        for (lane, standing) in (0..Lanes::<S>::COUNT).zip(&mut *entries.standing) {
+            if is_solved.values()[lane] > 0.0 {
+                (*standing, entries.intercept[lane]) = (Standing::Solved, intercept.values()[lane]);
+                for (value, coef) in entries.coef[lane * columns..].iter_mut().zip(&self.coef) {
+                    *value = coef.values()[lane];
+                }
+            } else if is_clear.values()[lane] > 0.0 && *standing == Standing::Dependent {
+                *standing = Standing::Unsolved;
+            }
         }
     }
 

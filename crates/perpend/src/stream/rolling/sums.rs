@@ -82,7 +82,6 @@ impl<'a, S: Simd> Sums<'a, S> {
             simd,
             data: windows.rows,
             layout,
-            is_shifted: windows.problem.intercept,
             shift: zeros(layout.strips()),
             loaded: zeros(BATCH * layout.strips()),
         };
@@ -193,7 +192,6 @@ struct Rows<'a, S: Simd> {
     simd: S,
     data: Dense<'a>,
     layout: Layout,
-    is_shifted: bool,
     shift: Vec<S::f64s>,
     loaded: Vec<S::f64s>,
 }
@@ -203,7 +201,7 @@ impl<S: Simd> Rows<'_, S> {
         let counted = rows.rev().find(|&row| self.data.weight(row) > 0.0);
         let (shift, columns) = (cast_slice_mut(&mut self.shift), self.data.x.columns());
         shift.fill(0.0);
-        if let Some(row) = counted.filter(|_| self.is_shifted) {
+        if let Some(row) = counted {
             (0..columns).for_each(|j| shift[j] = self.data.x.get(row, j));
             shift[columns] = self.data.y.get(row, 0);
         }

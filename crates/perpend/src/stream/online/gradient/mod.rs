@@ -13,7 +13,7 @@ use super::{Memory, Specification, read_row};
 use crate::constraint::{Feasible, Region, clamp};
 use crate::set::Prox;
 use crate::simd::vectorised;
-use crate::stream::{Estimate, Standing};
+use crate::stream::{Estimate, Standing, constrains_intercept};
 use crate::{Certificate, Dense, Error, Fit, Outcome, Result, Status};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -148,9 +148,7 @@ impl Gradient {
 impl Rules {
     fn new(specification: &Specification, feasible: Feasible) -> Result<Self> {
         let (columns, penalty) = (feasible.columns(), specification.penalty());
-        let mut terms = feasible.rows.iter().flat_map(|row| &row.terms);
-        let (lowest, highest) = feasible.region.intercept;
-        if lowest.is_finite() || highest.is_finite() || terms.any(|term| term.0 == columns) {
+        if constrains_intercept(&feasible) {
             return Err(Error::unsupported(
                 "online gradient steps take no constraint on the intercept",
             ));
