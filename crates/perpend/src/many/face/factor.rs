@@ -27,6 +27,7 @@ pub(crate) struct MaskedFactor<S: Simd> {
     /// D⁻¹.
     pub inverse_pivots: Vec<Lanes<S>>,
     row: Vec<Lanes<S>>,
+    is_used: Vec<bool>,
 }
 
 impl<S: Simd> MaskedFactor<S> {
@@ -38,6 +39,7 @@ impl<S: Simd> MaskedFactor<S> {
             lower: vec![zero; row_start(size)],
             inverse_pivots: vec![zero; size],
             row: vec![zero; size],
+            is_used: vec![true; size],
         }
     }
 
@@ -48,8 +50,19 @@ impl<S: Simd> MaskedFactor<S> {
         for (i, held) in held.iter().enumerate() {
             let row = &mut self.row[..i];
             let (above, current) = self.lower.split_at_mut(row_start(i));
+            // A coefficient that all lanes hold takes no work.
+            self.is_used[i] = (!held.is_number()).any();
+            if !self.is_used[i] {
+                current[..i].fill(zero);
+                self.inverse_pivots[i] = zero;
+                continue;
+            }
             let mut pivot = hessian.entry(self.simd, i, i);
             for j in 0..i {
+                if !self.is_used[j] {
+                    (row[j], current[j]) = (zero, zero);
+                    continue;
+                }
                 row[j] = less_products(
                     hessian.entry(self.simd, i, j),
                     &above[row_start(j)..],
