@@ -8,6 +8,7 @@ import zlib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import perpend
 from support import (
@@ -69,7 +70,7 @@ def test_any_grouping_gives_the_fit_on_all_rows(options):
 
 def test_single_rows_several_targets_and_merging_in_place():
     X, y = regression(2, 40, 3, 2)
-    digest = digest_of(X[:20], y[:20])
+    digest = digest_of(sparse.csr_array(X[:20]), y[:20])
     for row in range(20, 40):
         digest.update(X[row], y[[row]])
     digest.merge(digest)

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import perpend
 from support import CONSTRAINTS, REPOSITORY, assert_close, design, regression
@@ -222,6 +223,45 @@ def test_gradient_steps_near_the_optimum(name, intercept):
     assert objective <= 1.02 * perpend.solve(X, y, intercept=intercept, **options).objective
     assert online.solve().violation <= 1e-12
     assert online.solve().status == "stopped"
+
+
+def sparse_rows(rng, rows, columns, entries):
+    """Zipf columns, in units from 1e-3 to 1e3, with a planted answer and noise of 0.1."""
+    odds, units = 1 / np.arange(1, columns + 1), 10 ** rng.uniform(-3, 3, columns)
+    picks = rng.choice(columns, rows * entries, p=odds / odds.sum())
+    values = rng.normal(size=len(picks)) * units[picks]
+    X = sparse.csr_array((values, picks, entries * np.arange(rows + 1)), (rows, columns))
+    return X, X @ (rng.normal(size=columns) / units) + 3 + rng.normal(0, 0.1, rows)
+
+
+def test_gradient_steps_learn_a_wide_sparse_stream():
+    X, y = sparse_rows(np.random.default_rng(16), 210_000, 2_000, 10)
+    online = fed(X[:200_000], y[:200_000], method="sgd", intercept=True)
+    assert np.mean((y[200_000:] - online.predict(X[200_000:])) ** 2) < 0.005 * np.var(y)
+    assert online.intercept == pytest.approx(3, abs=0.05)
+
+
+@pytest.mark.parametrize("name", [name for name in MODES if name != "gradient"])
+def test_sparse_rows_give_what_dense_ones_do(name):
+    X, y = regression(17, 200, 5)
+    X[np.random.default_rng(17).random(X.shape) < 0.5] = 0
+    for options in (MODES[name], {"learning_rate": 1e-3, "upper": [0.1, 0, 1, 1, 0.05]}):
+        expected = perpend.Online(intercept=True, **options).track(X, y)
+        found = perpend.Online(intercept=True, **options).track(sparse.csc_array(X), y)
+        np.testing.assert_allclose(found.coef, expected.coef, atol=1e-12)
+        np.testing.assert_allclose(found.prediction, expected.prediction, atol=1e-10)
+
+
+def test_a_sparse_row_touches_only_its_columns():
+    X, y = sparse_rows(np.random.default_rng(18), 300, 1_000_000, 5)
+    online = perpend.Online(method="sgd", intercept=True)
+    for row in range(300):
+        online.update(X[[row]], y[row])
+    assert np.array_equal(online.coef, fed(X, y, method="sgd", intercept=True).coef)
+    assert set(np.flatnonzero(online.coef)) <= set(X.indices)
+    X.data[-1] = np.nan
+    with pytest.raises(ValueError, match="X has NaN at row 299"):
+        online.update(X, y)
 
 
 def test_gradient_steps_need_no_tuning_to_the_units():

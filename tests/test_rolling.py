@@ -89,6 +89,19 @@ def test_timestamps(start, ones):
         np.testing.assert_allclose(trace.coef[end - 1, :4], expected, rtol=1e-8, atol=1e-12)
 
 
+@pytest.mark.parametrize("constants", [[], [2.5], [1, 0], [1, 2]], ids=str)
+@pytest.mark.parametrize("l2", [0, 1e-3])
+def test_price_levels_without_an_intercept(constants, l2):
+    rng = np.random.default_rng(16)
+    X = 1e4 + rng.normal(size=(400, 4)).cumsum(axis=0)
+    X, y = np.c_[np.tile(constants, (400, 1)), X], X @ rng.normal(size=4) + rng.normal(size=400)
+    trace = perpend.rolling(X, y, window=60, l2=l2)
+    if len(constants) < 2 or l2:
+        assert_fresh(trace, X, y, 60, l2=l2)
+    else:
+        assert set(trace.status[59:]) == {"dependent"}
+
+
 def test_nothing_drifts_in_ten_million_rows():
     rng = np.random.default_rng(5)
     X = np.c_[rng.random(10_000_000), 1.7e9 + np.arange(10_000_000.0)]

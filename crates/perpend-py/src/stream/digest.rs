@@ -3,7 +3,7 @@
 use std::io::Cursor;
 use std::path::PathBuf;
 
-use perpend::{Data, Dense, Threads};
+use perpend::{Arrays, Data, Threads};
 use perpend_table::{Input, Model, Regression, SavedDigest, Stored};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyInt, PyString, PyType};
@@ -51,14 +51,14 @@ impl Digest {
         Ok(())
     }
 
-    fn update_with_arrays(&mut self, py: Python<'_>, dense: &Dense<'_>) -> PyResult<()> {
+    fn update_with_arrays(&mut self, py: Python<'_>, rows: &Arrays<'_>) -> PyResult<()> {
         let contents = &mut self.contents;
         interruptible(py, Threads::default(), |threads| {
             if let Some(digest) = contents.as_mut().and_then(SavedDigest::of_arrays) {
-                return digest.update(dense, threads);
+                return digest.update_arrays(rows, threads);
             }
-            let mut digest = perpend::Digest::new(dense.shape().columns, dense.shape().targets);
-            digest.update(dense, threads).map(|()| *contents = Some(digest.into()))
+            let mut digest = perpend::Digest::new(rows.shape().columns, rows.shape().targets);
+            digest.update_arrays(rows, threads).map(|()| *contents = Some(digest.into()))
         })
     }
 
@@ -118,7 +118,7 @@ impl Digest {
     ) -> PyResult<()> {
         match (self.formula.clone(), y, weights, reading) {
             (None, Some(y), _, None) => {
-                with_rows(X, y, weights, |rows, _| self.update_with_arrays(X.py(), rows))?;
+                with_rows(X, y, weights, |rows| self.update_with_arrays(X.py(), &rows))?;
                 self.has_target_axis |=
                     y.getattr("ndim").is_ok_and(|count| count.eq(2).unwrap_or(false));
                 Ok(())

@@ -8,13 +8,13 @@ use perpend_table::{Checkpoint, Stored};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyFloat, PyType};
 
-use super::rows::{design, with_rows};
+use super::rows::{is_one_row, matrix, with_rows};
 use super::{Any, Keywords, read_options, read_rolling, specification, to_python, warn_about};
-use crate::array::Array;
 use crate::error::{self, bad_input, exception};
 use crate::fit::Fit;
 use crate::interrupt::interruptible;
 use crate::options::Options;
+use crate::sparse::Design;
 
 const EXTRAS: [&str; 6] =
     ["forgetting", "window", "min_rows", "solve_dependent", "learning_rate", "decay"];
@@ -105,7 +105,7 @@ impl Online {
         Ok(Self { options: options.unbind(), state: None, threads })
     }
 
-    /// Takes in one row, as a vector and a number, or a batch of them. A bad row or batch is
+    /// Takes in one row, as a vector and a number, or a batch, dense or sparse. A bad row or batch is
     /// refused whole, and leaves the state as it was.
     #[pyo3(signature = (X, y, weights=None))]
     #[expect(non_snake_case, reason = "this is the Python signature")]
@@ -116,9 +116,9 @@ impl Online {
         weights: Option<&Any<'py>>,
     ) -> PyResult<()> {
         let (py, threads) = (X.py(), self.threads);
-        with_rows(X, y, weights, |rows, (count, columns)| {
-            self.change(py, columns, |online| {
-                run(py, online.cost(count), threads, |threads| online.update(rows, threads))
+        with_rows(X, y, weights, |rows| {
+            self.change(py, rows.x().shape().1, |online| {
+                run(py, online.cost(rows.x()), threads, |threads| online.update(rows, threads))
             })
         })
     }
@@ -134,8 +134,8 @@ impl Online {
         weights: Option<&Any<'py>>,
     ) -> PyResult<Any<'py>> {
         let (py, threads) = (X.py(), self.threads);
-        let trace = with_rows(X, y, weights, |rows, (_, columns)| {
-            self.change(py, columns, |online| {
+        let trace = with_rows(X, y, weights, |rows| {
+            self.change(py, rows.x().shape().1, |online| {
                 interruptible(py, threads, |threads| online.track(rows, threads))
             })
         })?;
@@ -145,15 +145,16 @@ impl Online {
     /// X b + b0 with the coefficients now: a number for one row, and an array for a batch.
     #[expect(non_snake_case, reason = "this is the Python signature")]
     fn predict<'py>(&self, X: &Any<'py>) -> PyResult<Any<'py>> {
-        let (py, array) = (X.py(), Array::new("X", X)?);
-        let x = design(&array)?;
-        let fresh = self.state.is_none().then(|| self.fresh(py, x.columns())).transpose()?;
+        let (py, design) = (X.py(), Design::new("X", X)?);
+        let x = matrix(&design)?;
+        let fresh = self.state.is_none().then(|| self.fresh(py, x.shape().1)).transpose()?;
         let online = fresh.as_ref().map_or_else(|| self.state().map(|it| &it.online), Ok)?;
-        let cost = online.cost_of_estimate().saturating_add(x.rows() * x.columns());
+        let cost =
+            online.cost_of_estimate().saturating_add(x.shape().0.saturating_mul(x.shape().1));
         let predictions = run(py, cost, self.threads, |threads| online.predict(x, threads))?;
-        Ok(match array.dimensions() {
-            1 => PyFloat::new(py, predictions[0]).into_any(),
-            _ => PyArray1::from_vec(py, predictions).into_any(),
+        Ok(match is_one_row(&design) {
+            true => PyFloat::new(py, predictions[0]).into_any(),
+            false => PyArray1::from_vec(py, predictions).into_any(),
         })
     }
 

@@ -138,9 +138,9 @@ impl Visit<'_> {
             (Dense::new(x, Matrix::column(y))?.weighted(weights)?, self.checkpoint.rows());
         let online = &mut self.checkpoint.online;
         if self.lines.are_wanted() {
-            self.lines.push_trace(done, &online.track(&rows, self.threads)?);
+            self.lines.push_trace(done, &online.track(rows, self.threads)?);
         } else {
-            online.update(&rows, self.threads)?;
+            online.update(rows, self.threads)?;
         }
         self.next += y.len();
         Ok(())

@@ -3,7 +3,10 @@
 use std::ops::Range;
 
 use super::{Estimate, Standing};
-use crate::{Matrix, Threads};
+use crate::{AnyMatrix, Error, Result, Threads};
+
+/// So many take 16 GiB.
+const MOST_COEFFICIENTS: usize = 1 << 31;
 
 /// One entry for each row: the fit that ends there, and what the one before it predicted.
 #[derive(Clone, Debug)]
@@ -26,14 +29,20 @@ pub(super) struct Part<'a> {
 }
 
 impl Trace {
-    pub(super) fn new(rows: usize, columns: usize) -> Self {
-        Self {
+    pub(super) fn new(rows: usize, columns: usize) -> Result<Self> {
+        if rows.saturating_mul(columns) > MOST_COEFFICIENTS {
+            return Err(Error::Unsupported(format!(
+                "{rows} rows of {columns} coefficients are past the limit of {MOST_COEFFICIENTS}; \
+                 take fewer rows at a time"
+            )));
+        }
+        Ok(Self {
             coef: vec![0.0; rows * columns],
             intercept: vec![0.0; rows],
             prediction: vec![0.0; rows],
             standing: vec![Standing::Solved; rows],
             columns,
-        }
+        })
     }
 
     /// The coefficients after one row.
@@ -48,10 +57,10 @@ impl Trace {
     }
 
     /// Fills in the predictions. The first comes from the estimate `before`.
-    pub(super) fn predict(&mut self, x: Matrix<'_>, before: &Estimate, threads: Threads<'_>) {
+    pub(super) fn predict(&mut self, x: AnyMatrix<'_>, before: &Estimate, threads: Threads<'_>) {
         let mut predictions = std::mem::take(&mut self.prediction);
         let mut rest = &mut predictions[..];
-        let parts = threads.ranges(x.rows(), 4 * (self.columns + 1));
+        let parts = threads.ranges(x.shape().0, 4 * (self.columns + 1));
         let parts = parts.filter_map(|rows| Some((rest.split_off_mut(..rows.len())?, rows)));
         threads.map(parts, |(predictions, rows)| {
             for (prediction, row) in predictions.iter_mut().zip(rows) {
@@ -67,8 +76,14 @@ impl Trace {
 }
 
 #[inline]
-pub(super) fn predict_row(x: Matrix<'_>, row: usize, coef: &[f64]) -> f64 {
-    coef.iter().enumerate().fold(0.0, |sum, (j, coef)| sum + coef * x.get(row, j))
+pub(super) fn predict_row(x: AnyMatrix<'_>, row: usize, coef: &[f64]) -> f64 {
+    match x {
+        AnyMatrix::Dense(x) => coef.iter().enumerate().map(|(j, b)| b * x.get(row, j)).sum(),
+        AnyMatrix::Sparse(x) => {
+            let (indices, values) = x.by_row().line(row);
+            indices.iter().zip(values).map(|(&j, value)| coef[j as usize] * value).sum()
+        }
+    }
 }
 
 impl<'a> Part<'a> {

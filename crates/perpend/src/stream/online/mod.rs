@@ -1,5 +1,6 @@
 //! A fit that rows update as they arrive.
 
+mod batch;
 mod gradient;
 mod recursive;
 mod settings;
@@ -8,6 +9,7 @@ mod window;
 
 use std::sync::OnceLock;
 
+use batch::{Batch, check_design};
 use gradient::Gradient;
 use recursive::Recursive;
 use serde::de::Error as _;
@@ -17,11 +19,8 @@ use window::Window;
 
 use super::estimate::Ties;
 use super::trace::predict_row;
-use super::{Estimate, Standing, Trace, check_one_target, some_rows};
-use crate::{Data, Dense, Digest, Error, Fit, Matrix, Result, Settings, Threads};
-
-/// The squares of larger values and weights would overflow.
-const LARGEST: f64 = 1e150;
+use super::{Estimate, Standing, Trace};
+use crate::{AnyMatrix, Arrays, Digest, Error, Fit, Result, Settings, Threads};
 
 /// Up to about this many multiplications, an update is over before anyone could interrupt it.
 const BRIEF: usize = 1 << 22;
@@ -35,7 +34,7 @@ const BRIEF: usize = 1 << 22;
 ///
 /// let (halving, threads) = (Memory::Recursive { forgetting: 0.5 }, Threads::default());
 /// let mut online = Online::new(1, Specification::default(), halving)?;
-/// online.update(&Dense::new(Matrix::column(&[1.0, 1.0]), Matrix::column(&[0.0, 3.0]))?, threads)?;
+/// online.update(Dense::new(Matrix::column(&[1.0, 1.0]), Matrix::column(&[0.0, 3.0]))?, threads)?;
 /// assert!((online.estimate(threads)?.coef[0] - 2.0).abs() < 1e-14);
 /// # Ok::<(), perpend::Error>(())
 /// ```
@@ -99,59 +98,67 @@ impl Online {
         }
     }
 
-    /// About how many multiplications so many rows take.
-    pub fn cost(&self, rows: usize) -> usize {
-        let passes = if let State::Recursive(_) = self.state { self.columns + 16 } else { 16 };
-        rows.saturating_mul(passes * (self.columns + 1))
+    /// About how many multiplications an update with these rows takes.
+    pub fn cost(&self, x: AnyMatrix<'_>) -> usize {
+        let (rows, columns) = x.shape();
+        match (&self.state, x) {
+            (State::Gradient(gradient), AnyMatrix::Sparse(x)) if gradient.is_local() => {
+                64 * (rows + x.entries())
+            }
+            (State::Recursive(_), _) => rows.saturating_mul((columns + 16).pow(2)),
+            _ => rows.saturating_mul(16 * (columns + 1)),
+        }
     }
 
     /// At most about how many the estimate takes.
     pub fn cost_of_estimate(&self) -> usize {
-        match self.memory() {
+        let rows = match &self.state {
             _ if self.estimate.get().is_some() => 0,
-            Memory::Gradient { .. } => self.cost(1),
-            Memory::Recursive { .. } => self.cost(self.columns),
-            Memory::Window(rolling) => {
-                self.cost(rolling.rows(self.rows).len().saturating_mul(self.columns))
-            }
-        }
+            State::Gradient(_) => return self.columns,
+            State::Recursive(_) => self.columns,
+            State::Window(window) => window.rolling.rows(self.rows).len(),
+        };
+        rows.saturating_mul((self.columns + 16).pow(2))
     }
 
-    /// Takes in rows, in their order. How they are cut into batches changes nothing.
-    pub fn update(&mut self, rows: &Dense<'_>, threads: Threads<'_>) -> Result<()> {
-        self.check(rows)?;
-        let (count, piece) = (rows.x.rows(), (BRIEF / self.cost(1)).max(1));
-        if count <= piece && !self.may_fail() {
-            return self.absorb(rows);
+    /// Takes in rows, dense or sparse, in their order. How they are cut into batches changes nothing.
+    pub fn update<'a>(&mut self, rows: impl Into<Arrays<'a>>, threads: Threads<'_>) -> Result<()> {
+        let rows = rows.into();
+        let (batch, pieces) = (Batch::new(rows, self.columns)?, self.cost(rows.x()) / BRIEF);
+        if pieces == 0 && !self.may_fail() {
+            return self.absorb(&batch);
         }
         self.atomically(|online| {
-            (0..count).step_by(piece).try_for_each(|start| {
-                threads.check()?;
-                online.absorb(&some_rows(rows, start..count.min(start + piece))?)
-            })
+            let mut pieces = batch.pieces(1 + batch.rows.len() / (pieces + 1));
+            pieces.try_for_each(|piece| threads.check().and_then(|()| online.absorb(&piece)))
         })
     }
 
     /// As [`update`](Self::update), with the coefficients after each row and its prediction.
-    pub fn track(&mut self, rows: &Dense<'_>, threads: Threads<'_>) -> Result<Trace> {
-        self.check(rows)?;
+    pub fn track<'a>(
+        &mut self,
+        rows: impl Into<Arrays<'a>>,
+        threads: Threads<'_>,
+    ) -> Result<Trace> {
+        let rows = rows.into();
+        let batch = Batch::new(rows, self.columns)?;
         let before = self.estimate(threads)?.clone();
         let mut trace = self.atomically(|online| {
             if let State::Window(window) = &mut online.state {
-                online.rows += rows.x.rows();
+                online.rows += batch.rows.len();
                 online.estimate.take();
-                return window.track(rows, &online.specification, threads);
+                return window.track(&batch, &online.specification, threads);
             }
-            let mut trace = Trace::new(rows.x.rows(), online.columns);
+            let mut trace = Trace::new(batch.rows.len(), online.columns)?;
             let mut part = trace.part(0);
-            for row in 0..rows.x.rows() {
+            for row in batch.pieces(1) {
                 threads.check()?;
-                online.absorb(&some_rows(rows, row..row + 1)?)?;
-                part.enter(row, online.estimate(threads)?);
+                online.absorb(&row)?;
+                part.enter(row.rows.start, online.estimate(threads)?);
             }
             Ok(trace)
         })?;
-        trace.predict(rows.x, &before, threads);
+        trace.predict(rows.x(), &before, threads);
         Ok(trace)
     }
 
@@ -179,11 +186,18 @@ impl Online {
     }
 
     /// X b + b0 with the coefficients now.
-    pub fn predict(&self, x: Matrix<'_>, threads: Threads<'_>) -> Result<Vec<f64>> {
-        self.check_columns(x.columns())?;
-        x.check_finite("X")?;
-        let Estimate { coef, intercept, .. } = self.estimate(threads)?;
-        Ok((0..x.rows()).map(|row| predict_row(x, row, coef) + intercept).collect())
+    pub fn predict<'a>(
+        &self,
+        x: impl Into<AnyMatrix<'a>>,
+        threads: Threads<'_>,
+    ) -> Result<Vec<f64>> {
+        let x = x.into();
+        check_design(x, self.columns)?;
+        let (coef, intercept) = match &self.state {
+            State::Gradient(gradient) => gradient.answer(),
+            _ => self.estimate(threads).map(|it| (&it.coef[..], it.intercept))?,
+        };
+        Ok((0..x.shape().0).map(|row| predict_row(x, row, coef) + intercept).collect())
     }
 
     /// The fit now, with its certificate. Gradient steps have none, and come back as `Stopped`.
@@ -209,9 +223,9 @@ impl Online {
         }
     }
 
-    fn absorb(&mut self, rows: &Dense<'_>) -> Result<()> {
+    fn absorb(&mut self, rows: &Batch<'_>) -> Result<()> {
         self.estimate.take();
-        self.rows += rows.x.rows();
+        self.rows += rows.rows.len();
         match &mut self.state {
             State::Recursive(recursive) => recursive.absorb(rows),
             State::Window(window) => window.absorb(rows),
@@ -228,20 +242,6 @@ impl Online {
     fn atomically<R>(&mut self, change: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
         let mut draft = self.clone();
         change(&mut draft).inspect(|_| *self = draft)
-    }
-
-    fn check(&self, rows: &Dense<'_>) -> Result<()> {
-        self.check_columns(rows.shape().columns)?;
-        check_one_target(rows)?;
-        let weights = Matrix::column(rows.weights.unwrap_or_default());
-        [("X", rows.x), ("y", rows.y), ("weights", weights)].into_iter().try_for_each(check_sizes)
-    }
-
-    fn check_columns(&self, found: usize) -> Result<()> {
-        if found == self.columns {
-            return Ok(());
-        }
-        Err(Error::Shape(format!("X has {found} columns, but the fit has {}", self.columns)))
     }
 
     /// Checks a state that was stored, and restores what is not.
@@ -273,31 +273,4 @@ impl<'de> Deserialize<'de> for Online {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::deserialize(deserializer)?.revive().map_err(D::Error::custom)
     }
-}
-
-fn check_sizes((array, values): (&'static str, Matrix<'_>)) -> Result<()> {
-    let is_small = |row, column| values.get(row, column).abs() <= LARGEST;
-    for row in 0..values.rows() {
-        if let Some(column) = (0..values.columns()).find(|&column| !is_small(row, column)) {
-            return Err(too_large(array, row, column, values.get(row, column)));
-        }
-    }
-    Ok(())
-}
-
-fn too_large(array: &'static str, row: usize, column: usize, value: f64) -> Error {
-    if !value.is_finite() {
-        return Error::NotFinite { array, row, column, value };
-    }
-    Error::Unsupported(format!(
-        "{array} has {value:e} at row {row}, column {column}; an online fit takes sizes up to {LARGEST:e}"
-    ))
-}
-
-/// A row of `[X y]`, in the first entries of `values`.
-#[inline(always)]
-fn read_row(rows: &Dense<'_>, row: usize, values: &mut [f64]) {
-    let columns = rows.x.columns();
-    values[..columns].iter_mut().enumerate().for_each(|(j, value)| *value = rows.x.get(row, j));
-    values[columns] = rows.y.get(row, 0);
 }

@@ -10,7 +10,7 @@ use qd::Quad;
 use serde::{Deserialize, Serialize};
 
 use super::triangle::Triangle;
-use super::{Memory, Specification, read_row};
+use super::{Batch, Memory, Specification};
 use crate::linalg::Real;
 use crate::stream::estimate::Ties;
 use crate::stream::{Estimate, Standing};
@@ -55,11 +55,11 @@ impl Recursive {
         self.columns.len().checked_sub(1) == Some(columns) && self.factor.has_size(columns + 1)
     }
 
-    pub fn absorb(&mut self, rows: &Dense<'_>) {
+    pub fn absorb(&mut self, batch: &Batch<'_>) {
         let mut values = vec![0.0; self.factor.stride()];
-        for row in 0..rows.x.rows() {
-            read_row(rows, row, &mut values);
-            self.add(&mut values, rows.weight(row));
+        for row in batch.rows.clone() {
+            let weight = batch.read(row, &mut values);
+            self.add(&mut values, weight);
         }
     }
 

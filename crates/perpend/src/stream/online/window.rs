@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Specification, read_row};
+use super::{Batch, Specification};
 use crate::stream::rolling::Windows;
 use crate::stream::{Trace, some_rows};
 use crate::{Dense, Digest, Matrix, Result, Rolling, Threads};
@@ -25,23 +25,23 @@ impl Window {
             == Some(self.values.len())
     }
 
-    pub fn absorb(&mut self, rows: &Dense<'_>) {
-        self.append(rows);
-        self.trim(rows.x.columns());
+    pub fn absorb(&mut self, batch: &Batch<'_>) {
+        self.append(batch);
+        self.trim(batch.columns);
     }
 
     pub fn track(
         &mut self,
-        rows: &Dense<'_>,
+        batch: &Batch<'_>,
         specification: &Specification,
         threads: Threads<'_>,
     ) -> Result<Trace> {
         let first = self.weights.len();
-        self.append(rows);
-        let all = self.view(rows.x.columns())?;
+        self.append(batch);
+        let all = self.view(batch.columns)?;
         let windows = Windows::new(specification.problem(&all), all, self.rolling, threads)?;
         let trace = windows.solve(first, threads)?;
-        self.trim(rows.x.columns());
+        self.trim(batch.columns);
         Ok(trace)
     }
 
@@ -53,12 +53,11 @@ impl Window {
         Ok(digest)
     }
 
-    fn append(&mut self, rows: &Dense<'_>) {
-        let (start, width) = (self.values.len(), rows.x.columns() + 1);
-        self.values.resize(start + rows.x.rows() * width, 0.0);
-        for (row, values) in self.values[start..].chunks_exact_mut(width).enumerate() {
-            read_row(rows, row, values);
-            self.weights.push(rows.weight(row));
+    fn append(&mut self, batch: &Batch<'_>) {
+        let (start, width) = (self.values.len(), batch.columns + 1);
+        self.values.resize(start + batch.rows.len() * width, 0.0);
+        for (row, values) in batch.rows.clone().zip(self.values[start..].chunks_exact_mut(width)) {
+            self.weights.push(batch.read(row, values));
         }
     }
 

@@ -75,7 +75,11 @@ impl Problem<'_> {
         let refusal = || Error::unsupported("a rolling fit needs dense rows in memory");
         let rows = self.data.in_memory().ok_or_else(refusal)?;
         let mut trace = Windows::new(*self, rows, *rolling, threads)?.solve(0, threads)?;
-        trace.predict(rows.x, &Estimate::blank(trace.columns, Standing::TooFewRows), threads);
+        trace.predict(
+            rows.x.into(),
+            &Estimate::blank(trace.columns, Standing::TooFewRows),
+            threads,
+        );
         Ok(trace)
     }
 }
@@ -106,7 +110,7 @@ impl<'a> Windows<'a> {
     /// The windows that end at the row `first` and at each later one, without predictions.
     pub fn solve(&self, first: usize, threads: Threads<'_>) -> Result<Trace> {
         let (count, columns) = (self.rows.x.rows() - first, self.rows.x.columns());
-        let mut trace = Trace::new(count, columns);
+        let mut trace = Trace::new(count, columns)?;
         let mut all = trace.part(first);
         all.split_off(self.rolling.first_fit().saturating_sub(first).min(count)).leave_blank();
         if all.rows.is_empty() {

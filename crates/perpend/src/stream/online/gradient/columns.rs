@@ -33,6 +33,27 @@ impl Columns {
         [&self.coef, &self.average, &self.mean, &self.spread, &self.count]
     }
 
+    fn lists_mut(&mut self) -> [&mut Vec<f64>; 5] {
+        [&mut self.coef, &mut self.average, &mut self.mean, &mut self.spread, &mut self.count]
+    }
+
+    /// Becomes a copy of some of `all`.
+    #[inline(always)]
+    pub fn gather(&mut self, all: &Self, picks: &[u32]) {
+        for (some, all) in self.lists_mut().into_iter().zip(all.lists()) {
+            some.clear();
+            some.extend(picks.iter().map(|&j| all[j as usize]));
+        }
+    }
+
+    /// Puts such a copy back.
+    #[inline(always)]
+    pub fn scatter(&self, all: &mut Self, picks: &[u32]) {
+        for (some, all) in self.lists().into_iter().zip(all.lists_mut()) {
+            picks.iter().zip(some).for_each(|(&j, &value)| all[j as usize] = value);
+        }
+    }
+
     /// Shrinks a young coefficient that was learned from much smaller values than this row's.
     pub fn temper(&mut self, x: &[f64], centred: bool) {
         for (j, &x) in x.iter().enumerate().filter(|it| (1.0..YOUNG).contains(&self.count[it.0])) {

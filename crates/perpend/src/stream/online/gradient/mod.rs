@@ -9,12 +9,12 @@ use columns::Columns;
 use serde::{Deserialize, Serialize};
 use step::{Pace, Stepper};
 
-use super::{Memory, Specification, read_row};
+use super::{Batch, Memory, Specification};
 use crate::constraint::{Feasible, Region, clamp};
 use crate::set::Prox;
 use crate::simd::vectorised;
 use crate::stream::{Estimate, Standing, constrains_intercept};
-use crate::{Certificate, Dense, Error, Fit, Outcome, Result, Status};
+use crate::{Certificate, Error, Fit, Outcome, Result, Status};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Gradient {
@@ -85,28 +85,42 @@ impl Gradient {
         self.rules.joint.is_none()
     }
 
-    pub fn absorb(&mut self, rows: &Dense<'_>) -> Result<()> {
-        let mut stepper = Stepper::new(&mut self.pace, &self.rules)?;
-        let (columns, width) = (&mut self.columns, rows.x.columns());
-        let mut values = vec![0.0; width + 1];
+    pub fn absorb(&mut self, batch: &Batch<'_>) -> Result<()> {
+        let sparse = batch.sparse.filter(|_| self.is_local());
+        let (mut stepper, columns) =
+            (Stepper::new(&mut self.pace, &self.rules)?, &mut self.columns);
+        let (mut values, mut touched) = (Vec::new(), Columns::default());
         vectorised(
             #[inline(always)]
             || {
-                for row in 0..rows.x.rows() {
-                    read_row(rows, row, &mut values);
-                    let y = values[width];
-                    stepper.step(columns, &mut values[..width], y, rows.weight(row), None)?;
+                for row in batch.rows.clone() {
+                    let (y, weight) = (batch.dense.y.get(row, 0), batch.dense.weight(row));
+                    if let Some((picks, entries)) = sparse.map(|x| x.line(row)) {
+                        entries.clone_into(&mut values);
+                        touched.gather(columns, picks);
+                        stepper.step(&mut touched, &mut values, y, weight, Some(picks))?;
+                        touched.scatter(columns, picks);
+                    } else {
+                        values.resize(batch.columns + 1, 0.0);
+                        batch.read(row, &mut values);
+                        stepper.step(columns, &mut values[..batch.columns], y, weight, None)?;
+                    }
                 }
                 Ok(())
             },
         )
     }
 
-    pub fn estimate(&self) -> Estimate {
-        let (coef, intercept) = match self.pace.rate {
+    /// The coefficients and the intercept, without a copy.
+    pub fn answer(&self) -> (&[f64], f64) {
+        match self.pace.rate {
             Some(_) => (&self.columns.coef, self.pace.intercept),
             None => (&self.columns.average, self.pace.average_intercept),
-        };
+        }
+    }
+
+    pub fn estimate(&self) -> Estimate {
+        let (coef, intercept) = self.answer();
         // A mean of points within the bounds may leave them by a rounding.
         let bounded = coef.iter().zip(self.rules.feasible.region.bounds());
         let mut coef = Vec::from_iter(bounded.map(|(&b, (lower, upper))| clamp(b, lower, upper)));

@@ -12,7 +12,7 @@ use crate::Result;
 use crate::constraint::clamp;
 use crate::linalg::Real;
 use crate::set::Prox;
-use crate::stream::online::LARGEST;
+use crate::stream::online::batch::is_in_range;
 
 /// Scales and means remember at least this many rows, however fast the answer forgets.
 const SHORTEST_MEMORY: f64 = 100.0;
@@ -61,7 +61,7 @@ impl<'a> Stepper<'a> {
         x: &mut [f64],
         y: f64,
         weight: f64,
-        picks: Option<&[usize]>,
+        picks: Option<&[u32]>,
     ) -> Result<()> {
         if weight == 0.0 || self.pace.has_diverged {
             return Ok(());
@@ -84,10 +84,10 @@ impl<'a> Stepper<'a> {
         y: f64,
         weight: f64,
         rate: f64,
-        picks: Option<&[usize]>,
+        picks: Option<&[u32]>,
     ) -> Result<()> {
         let push = rate * weight * (y - f64::dot(x, &columns.coef) - self.pace.intercept);
-        if !(-LARGEST..=LARGEST).contains(&push) {
+        if !is_in_range(push) {
             self.pace.has_diverged = true;
             return Ok(());
         }
@@ -108,7 +108,7 @@ impl<'a> Stepper<'a> {
         x: &mut [f64],
         y: f64,
         weight: f64,
-        picks: Option<&[usize]>,
+        picks: Option<&[u32]>,
     ) -> Result<()> {
         let Self { pace, rules, prox, steps } = self;
         let (centred, forgotten) = (rules.intercept && picks.is_none(), 1.0 - pace.forgetting);
@@ -168,14 +168,14 @@ impl<'a> Stepper<'a> {
     }
 
     #[inline(always)]
-    fn project(&mut self, coef: &mut [f64], picks: Option<&[usize]>) -> Result<()> {
+    fn project(&mut self, coef: &mut [f64], picks: Option<&[u32]>) -> Result<()> {
         if let Some(prox) = &mut self.prox {
             return prox.apply(coef, &self.steps);
         }
         if self.rules.is_constrained {
             for (k, coef) in coef.iter_mut().enumerate() {
                 let (lower, upper) =
-                    self.rules.feasible.region.bounds_of(picks.map_or(k, |all| all[k]));
+                    self.rules.feasible.region.bounds_of(picks.map_or(k, |all| all[k] as usize));
                 *coef = clamp(*coef, lower, upper);
             }
         }
