@@ -46,7 +46,7 @@ class ArrayRace:
             _save(scratch / "X.npz", X)
             np.save(scratch / "y.npy", y)
             ours, *rivals = (
-                _in_new_process(_contest, solver, options, scratch, optimum).announce()
+                in_new_process(_contest, solver, options, scratch, optimum).announce()
                 for solver in (self.ours, *self.rivals)
             )
             yield table_row(workload + order, ours, rivals, self.target)
@@ -76,7 +76,7 @@ def _load(path: Path) -> Array:
     return loaded if isinstance(loaded, np.ndarray) else sparse.load_npz(path)
 
 
-def _in_new_process(function: Callable[..., T], *arguments: object) -> T:
+def in_new_process(function: Callable[..., T], *arguments: object) -> T:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(function, *arguments).result()
 
@@ -90,10 +90,10 @@ def _contest(solver: Solver, options: Problem, scratch: Path, optimum: Array) ->
             break
     else:
         return Timing(name, float("inf"))
-    return Timing(name, _best_time(timeit.Timer(lambda: solver(problem, tolerance))))
+    return Timing(name, best_time(timeit.Timer(lambda: solver(problem, tolerance))))
 
 
-def _best_time(timer: timeit.Timer) -> float:
+def best_time(timer: timeit.Timer) -> float:
     """Seconds a call in the fastest sample. A sample of short calls holds many."""
     samples = [timer.timeit(1)]
     calls = max(1, int(SECONDS_PER_SAMPLE / samples[0]))

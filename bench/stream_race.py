@@ -8,7 +8,7 @@ from timeit import Timer
 import numpy as np
 
 import perpend
-from bench.array_race import _best_time, _in_new_process
+from bench.array_race import best_time, in_new_process
 from bench.problems import Array, Problem, Random, index_tracking, plain
 from bench.results import Target, Timing, table_row
 from bench.solvers import DAQP_EQUALITY
@@ -37,7 +37,7 @@ class StreamRace:
         """The line of the table. Perpend is the first contestant."""
         problem = self.generate(rng, *self.shape)
         ours, *rivals = (
-            _in_new_process(self._contest, contestant, problem).announce()
+            in_new_process(self._contest, contestant, problem).announce()
             for contestant in self.contestants
         )
         workload = f"{self.title}, {self.shape[0]:,} × {self.shape[1]:,}"
@@ -45,7 +45,7 @@ class StreamRace:
 
     def _contest(self, contestant: Contestant, problem: Problem) -> Timing:
         call = contestant(problem)
-        seconds = _best_time(Timer(call)) if self.is_accurate(problem, call()) else float("inf")
+        seconds = best_time(Timer(call)) if self.is_accurate(problem, call()) else float("inf")
         return Timing(str(contestant.__doc__), seconds)
 
 
