@@ -1,5 +1,6 @@
 """Online fits against batch fits, planted answers and the textbook recurrence."""
 
+import os
 import pickle
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import sparse
 
 import perpend
 from support import CONSTRAINTS, REPOSITORY, assert_close, design, regression
+from test_process import output_of
 
 MODES = {
     "exact": {"forgetting": 0.97},
@@ -176,6 +178,28 @@ def test_a_bad_batch_changes_nothing(mode):
             with pytest.raises(ValueError, match=message):
                 method(*batch)
     assert pickle.dumps(online) == before
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.parametrize("call", ["online.update(X, y)", "online.track(X, y)", "roll(X, y, 900)"])
+def test_an_interruption_changes_nothing(call):
+    # Overlapping rows take little memory, and far longer to fit than the test will wait.
+    script = f"""
+        import pickle, signal, numpy as np, perpend
+        from perpend import rolling as roll
+        y = np.random.default_rng(0).normal(size=50_000)
+        X, y = np.lib.stride_tricks.sliding_window_view(y, 800)[:-1], y[800:]
+        online = perpend.Online()
+        online.update(X[:3], y[:3])
+        before = pickle.dumps(online)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        try:
+            {call}
+        except KeyboardInterrupt:
+            print(pickle.dumps(online) == before)
+    """
+    assert output_of(script) == "True"
 
 
 def test_a_failing_projection_changes_nothing(tmp_path):

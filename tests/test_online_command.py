@@ -34,7 +34,7 @@ def table(tmp_path):
 def online(*arguments):
     done = command("online", *arguments)
     assert done.returncode == 0, done.stderr
-    return pd.read_csv(io.StringIO(done.stdout), float_precision="round_trip")
+    return pd.read_csv(io.StringIO(done.stdout))
 
 
 def on_a_pipe(*flags, formula="y ~ ."):

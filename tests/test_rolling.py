@@ -102,6 +102,14 @@ def test_price_levels_without_an_intercept(constants, l2):
         assert set(trace.status[59:]) == {"dependent"}
 
 
+@pytest.mark.parametrize("ones", [False, True], ids=["intercept", "column-of-ones"])
+def test_a_small_intercept_beside_large_means(ones):
+    rng = np.random.default_rng(17)
+    X = 1e6 + rng.normal(size=(300, 1)) + rng.normal(0, 0.03, (300, 3))
+    X, y = np.c_[X, np.ones((300, int(ones)))], X @ [1, -2, 0.5] + 1
+    assert_fresh(perpend.rolling(X, y, 40, intercept=not ones), X, y, 40, intercept=not ones)
+
+
 def test_nothing_drifts_in_ten_million_rows():
     rng = np.random.default_rng(5)
     X = np.c_[rng.random(10_000_000), 1.7e9 + np.arange(10_000_000.0)]

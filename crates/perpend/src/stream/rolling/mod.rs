@@ -9,6 +9,8 @@ mod careful;
 mod moments;
 mod quick;
 mod sums;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 

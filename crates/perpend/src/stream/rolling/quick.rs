@@ -32,10 +32,10 @@ pub fn solve(windows: &Windows<'_>, part: &mut Part<'_>, threads: Threads<'_>) -
     Arch::new().dispatch(Run { windows, part, threads })
 }
 
-struct Run<'a> {
-    windows: &'a Windows<'a>,
-    part: Part<'a>,
-    threads: Threads<'a>,
+pub struct Run<'a> {
+    pub windows: &'a Windows<'a>,
+    pub part: Part<'a>,
+    pub threads: Threads<'a>,
 }
 
 impl WithSimd for Run<'_> {
@@ -124,21 +124,39 @@ impl<'a, S: Simd> Group<'a, S> {
         };
 
         // With each column scaled to size 1, an error in the gradient grows by at most `flatness`.
-        let Moments { sizes, is_constant, .. } = &self.moments;
+        let sizes = &self.moments.sizes;
         let mut length = sizes[self.coef.len()].plus_product(mean_residual, mean_residual);
-        let (mut largest, mut least) = (zero, self.splat(f64::MAX));
-        for ((&coef, &size), &is_constant) in self.coef.iter().zip(sizes).zip(is_constant) {
+        for (&coef, &size) in self.coef.iter().zip(sizes) {
             length = length.plus_product(coef * coef, size);
-            largest = (largest.below(coef * coef) & !is_constant).select(coef * coef, largest);
-            least = (size.below(least) & !is_constant).select(size, least);
         }
         let error = flatness * flatness * slope.plus_product(rounding * rounding, length);
-        // It must be small beside the noise in y or, in each column, the largest coefficient.
+        // It must be small beside the noise in y, or else beside the answer.
         let noise = residual.minus_product(rounding * flatness, length);
-        let noise = zero.below(noise).select(noise, zero);
-        let allowed = self.splat(ACCURACY * ACCURACY) * noise.plus_product(least, largest);
+        let (intercept, answer) = self.measure(form);
+        let allowed = self.splat(ACCURACY * ACCURACY) * answer.below(noise).select(noise, answer);
         let is_solved = is_clear & error.below(allowed) & Mask::splat(self.simd, self.is_whole);
-        self.write(form, entries, is_solved, is_clear);
+        self.write(entries, intercept, is_solved, is_clear);
+    }
+
+    /// The intercept, and the least squared error on scaled columns that could move it, or any
+    /// coefficient, by as much as the largest of them.
+    #[inline(always)]
+    fn measure(&self, form: Form) -> (Lanes<S>, Lanes<S>) {
+        let (Moments { sizes, means, is_constant, .. }, zero) = (&self.moments, self.splat(0.0));
+        let (mut level, mut lever) = (means[self.coef.len()], zero);
+        let (mut largest, mut least) = (zero, self.splat(f64::MAX));
+        let mut has_level = Mask::splat(self.simd, form == Form::Intercept);
+        for (j, &coef) in self.coef.iter().enumerate() {
+            let (varies, size) = (!is_constant[j], sizes[j]);
+            let mean = varies.select(means[j], zero);
+            (level, lever) = (level.minus_product(coef, mean), lever + mean * mean / size);
+            largest = (varies & largest.below(coef * coef)).select(coef * coef, largest);
+            least = (varies & size.below(least)).select(size, least);
+            has_level = has_level | is_constant[j];
+        }
+        let (of_coef, of_level) = (least * largest, largest.plus_product(level, level) / lever);
+        let intercept = if form == Form::Intercept { level } else { zero };
+        (intercept, (has_level & of_level.below(of_coef)).select(of_level, of_coef))
     }
 
     /// An estimate of the trace of the scaled H⁻¹, from its pivots and a vector without structure.
@@ -191,15 +209,14 @@ impl<'a, S: Simd> Group<'a, S> {
     }
 
     #[inline(always)]
-    fn write(&self, form: Form, entries: &mut Part<'_>, is_solved: Mask<S>, is_clear: Mask<S>) {
+    fn write(
+        &self,
+        entries: &mut Part<'_>,
+        intercept: Lanes<S>,
+        is_solved: Mask<S>,
+        is_clear: Mask<S>,
+    ) {
         let (columns, zero, one) = (self.coef.len(), self.splat(0.0), self.splat(1.0));
-        let mut intercept = zero;
-        if form == Form::Intercept {
-            intercept = self.moments.means[columns];
-            for (&coef, &mean) in self.coef.iter().zip(&self.moments.means) {
-                intercept = intercept.minus_product(coef, mean);
-            }
-        }
         let (is_solved, is_clear) = (is_solved.select(one, zero), is_clear.select(one, zero));
         for (lane, standing) in (0..Lanes::<S>::COUNT).zip(&mut *entries.standing) {
             if is_solved.values()[lane] > 0.0 {

@@ -26,20 +26,22 @@ impl Columns {
     }
 
     pub fn has_length(&self, length: usize) -> bool {
-        self.lists().iter().all(|list| list.len() == length)
+        self.mean.len() == length && self.lists().iter().all(|list| list.len() == length)
     }
 
-    fn lists(&self) -> [&Vec<f64>; 5] {
-        [&self.coef, &self.average, &self.mean, &self.spread, &self.count]
+    /// All but the means, which sparse rows leave alone.
+    fn lists(&self) -> [&Vec<f64>; 4] {
+        [&self.coef, &self.average, &self.spread, &self.count]
     }
 
-    fn lists_mut(&mut self) -> [&mut Vec<f64>; 5] {
-        [&mut self.coef, &mut self.average, &mut self.mean, &mut self.spread, &mut self.count]
+    fn lists_mut(&mut self) -> [&mut Vec<f64>; 4] {
+        [&mut self.coef, &mut self.average, &mut self.spread, &mut self.count]
     }
 
     /// Becomes a copy of some of `all`.
     #[inline(always)]
     pub fn gather(&mut self, all: &Self, picks: &[u32]) {
+        self.mean.resize(picks.len(), 0.0);
         for (some, all) in self.lists_mut().into_iter().zip(all.lists()) {
             some.clear();
             some.extend(picks.iter().map(|&j| all[j as usize]));

@@ -116,7 +116,8 @@ impl<'a> Stepper<'a> {
             |columns: &Columns| if centred { f64::dot(&columns.mean, &columns.coef) } else { 0.0 };
         pace.rows += 1;
         let (count, least_share) = (pace.rows as f64, forgotten.min(SHORTEST_MEMORY.recip()));
-        if picks.is_some() || count <= YOUNG {
+        // Shrinking would take the average out of a feasible set.
+        if !rules.is_constrained && (picks.is_some() || count <= YOUNG) {
             let level = pace.intercept + offset(columns);
             columns.temper(x, centred);
             pace.intercept = level - offset(columns);
