@@ -19,12 +19,11 @@ const MOST_COLUMNS_SUMMARISED: usize = 1_000;
 /// It holds means and second moments in extended precision, so one pass is enough even for badly
 /// conditioned data. While it has no more rows than columns it keeps the rows instead, so a wide
 /// table needs no p × p matrix. It is serialisable, and then holds rows only if it also has over
-/// 1,000 columns or was made for [`keeping_rows`](Self::keeping_rows).
+/// 1,000 columns.
 #[derive(Clone, Debug)]
 pub struct Digest {
     shape: Shape,
     contents: Contents,
-    keeps_rows: bool,
     /// The sum of the weights, while the rows are kept.
     weight: f64,
 }
@@ -43,17 +42,7 @@ impl Digest {
     /// A digest of no rows.
     pub fn new(columns: usize, targets: usize) -> Self {
         let contents = Contents::Rows { values: Vec::new(), weights: Vec::new() };
-        Self {
-            shape: Shape { rows: 0, columns, targets },
-            contents,
-            keeps_rows: false,
-            weight: 0.0,
-        }
-    }
-
-    /// A digest that grows with its rows, for the methods that read them in batches.
-    pub fn keeping_rows(columns: usize, targets: usize) -> Self {
-        Self { keeps_rows: true, ..Self::new(columns, targets) }
+        Self { shape: Shape { rows: 0, columns, targets }, contents, weight: 0.0 }
     }
 
     /// Of one target, from its means and a factor R of its covariance RᵀR. Row j of R starts at
@@ -67,7 +56,7 @@ impl Digest {
     ) -> Result<Self> {
         let contents = Contents::Summary(Summary::of_factor(weight, means, factor, threads)?);
         let shape = Shape { rows, columns: means.len() - 1, targets: 1 };
-        Ok(Self { shape, contents, keeps_rows: false, weight: 0.0 })
+        Ok(Self { shape, contents, weight: 0.0 })
     }
 
     /// The number of columns of X.
@@ -90,9 +79,7 @@ impl Digest {
             return rows.check_finite();
         }
         match &mut self.contents {
-            Contents::Rows { values, weights }
-                if self.keeps_rows || weights.len() + added.rows <= added.columns =>
-            {
+            Contents::Rows { values, weights } if weights.len() + added.rows <= added.columns => {
                 rows.check_finite()?;
                 check_total_weight(self.weight + rows.tally.weight.0)?;
                 self.weight += rows.tally.weight.0;
@@ -224,28 +211,25 @@ struct Stored<'a> {
     rows: usize,
     columns: usize,
     targets: usize,
-    keeps_rows: bool,
     contents: Cow<'a, Contents>,
 }
 
 impl Serialize for Digest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { shape: Shape { rows, columns, targets }, keeps_rows, .. } = *self;
+        let Self { shape: Shape { rows, columns, targets }, .. } = *self;
         let mut contents = Cow::Borrowed(&self.contents);
-        let is_summarised =
-            !keeps_rows && rows > 0 && columns + targets <= MOST_COLUMNS_SUMMARISED + 1;
+        let is_summarised = rows > 0 && columns + targets <= MOST_COLUMNS_SUMMARISED + 1;
         if let Some(kept) = self.in_memory().filter(|_| is_summarised) {
             let summary = Summary::of(&kept, Threads::default()).map_err(ser::Error::custom)?;
             contents = Cow::Owned(Contents::Summary(summary));
         }
-        Stored { rows, columns, targets, keeps_rows, contents }.serialize(serializer)
+        Stored { rows, columns, targets, contents }.serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Digest {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Stored { rows, columns, targets, keeps_rows, contents } =
-            Stored::deserialize(deserializer)?;
+        let Stored { rows, columns, targets, contents } = Stored::deserialize(deserializer)?;
         let (shape, width) = (Shape { rows, columns, targets }, columns.checked_add(targets));
         let weight = match &*contents {
             Contents::Summary(summary) => (width == Some(summary.width())).then_some(0.0),
@@ -255,7 +239,7 @@ impl<'de> Deserialize<'de> for Digest {
             .map(|kept| kept.tally.weight.0),
         };
         let weight = weight.ok_or_else(|| de::Error::custom("its lists differ in length"))?;
-        Ok(Self { shape, contents: contents.into_owned(), keeps_rows, weight })
+        Ok(Self { shape, contents: contents.into_owned(), weight })
     }
 }
 
