@@ -225,3 +225,14 @@ def test_sizes_past_the_limits_are_refused():
         perpend.solve(sparse.csr_array((2, 10**9)), [1, 2])
     with pytest.raises(ValueError, match=r'limit is 5000.*"auto"'):
         perpend.solve(*problem(50, 6000)[:2], method="direct")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", range(3))
+def test_a_nearly_flat_direction_does_not_pass_for_optimal(seed):
+    rng = np.random.default_rng(seed)
+    X = np.c_[1e6 + rng.random(1500), np.ones(1500), rng.normal(size=(1500, 3))]
+    y = X @ rng.normal(size=5) + 0.1 * rng.normal(size=1500)
+    fit = perpend.solve(sparse.hstack([X, sparse.csc_array((1500, 5100))]), y, l1=0.001)
+    optimum = perpend.solve(X, y, l1=0.001).objective
+    assert fit.status != "optimal" or fit.objective == pytest.approx(optimum, rel=1e-7)

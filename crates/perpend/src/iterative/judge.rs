@@ -167,8 +167,8 @@ pub fn has_affordable_optimum(task: &Task<'_>) -> bool {
 }
 
 impl<'l> Judge<Loss<'l>> for Certifier<'_> {
-    fn curvature(&mut self, at: &Point) -> f64 {
-        self.curvature.map_or((at.x.len().max(1) as f64).sqrt(), |it| it.largest)
+    fn curvature(&mut self, _: &Point) -> f64 {
+        self.curvature.map_or(1.0, |it| it.largest)
     }
 
     fn verdict(
@@ -209,8 +209,8 @@ impl<'l> Judge<Loss<'l>> for Certifier<'_> {
             Bound::Postponed | Bound::None => {
                 // The optimum is taken to be no further away than the sizes of the point and target.
                 let size = space.length(&at.x) + self.spreads.target_square().sqrt();
-                let gap =
-                    slack + (steepness - 16.0 * f64::EPSILON * largest * size).max(0.0) * size;
+                let rounding = self.curvature.map_or(2.0, |it| 4.0 * it.largest) * f64::EPSILON;
+                let gap = slack + (steepness - rounding * size).max(0.0) * size;
                 let guess = self.curvature.map(|it| slack + least_gap * it.condition());
                 let ridge_gap = || slack + self.ridge_gap(space, &loss.ridge, &residual.gradient);
                 match self.task.penalty.has_ridge().then(ridge_gap) {

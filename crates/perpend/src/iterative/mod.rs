@@ -40,6 +40,7 @@ use two_metric::TwoMetric;
 use crate::constraint::FEASIBLE;
 use crate::data::Remembered;
 use crate::fit::Answer;
+use crate::plan::Factor;
 use crate::problem::Task;
 use crate::{Method, Outcome, Progress, Result, Settings, Status, solve};
 
@@ -117,8 +118,11 @@ fn prepare<'a>(
     let (largest, condition) =
         setup.curvature.map_or((1.0, 1.0), |it| (it.largest, it.condition()));
     let (rows, columns) = (task.shape.rows as f64, task.shape.columns as f64 + 20.0);
+    // Where no exact method could take over, a run may go on for longer.
+    let is_last_resort = Factor::of(&task) != Factor::Cheap && !task.method.needs_rows();
+    let (fewest, most) = if is_last_resort { (1e4, 5e4) } else { (100.0, 1e6) };
     let limit = |wanted: f64, work: f64| {
-        task.max_iter.unwrap_or(wanted.min(MOST_WORK / work).clamp(100.0, 1e6) as usize)
+        task.max_iter.unwrap_or(wanted.min(MOST_WORK / work).clamp(fewest, most) as usize)
     };
     let read = task.data.stored().map_or(rows * columns, |it| it as f64 + 20.0 * (rows + columns));
     let work = if setup.loss.is_on_rows() { read } else { columns * columns };
@@ -278,7 +282,10 @@ fn advice(setup: &mut Setup<'_>, ending: &Ending) -> Result<String> {
         (Status::Stalled, _) => "raise tol",
         _ => "raise max_iter",
     };
-    let better =
-        if setup.task.method == Method::Admm { "" } else { ", or use the method \"auto\"" };
+    let better = match setup.task.method {
+        _ if Factor::of(&setup.task) == Factor::OutOfReach => ", or add an l2 penalty",
+        Method::Admm => "",
+        _ => ", or use the method \"auto\"",
+    };
     Ok(format!("{cause}{remedy}{better}"))
 }
