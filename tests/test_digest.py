@@ -37,7 +37,7 @@ def digest_of(*rows, formula=None, weights_column=None):
 
 
 def sites():
-    """Each has other levels. The baseline is only at the last, whose columns are in another order."""
+    """Their levels differ. Only the last has the baseline, and its columns are in another order."""
     rng = np.random.default_rng(0)
     frames = []
     for zones in (["c", "d"], ["b"], ["d", "a", "b"]):
