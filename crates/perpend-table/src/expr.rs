@@ -1,9 +1,12 @@
-//! Arithmetic on columns: what stands inside `I(...)` and `log(...)`.
+//! Arithmetic on columns: what stands inside `I(...)` and `log(...)`, and in a curve.
 
 use std::borrow::Cow;
 use std::fmt;
 
+use perpend::{Expression, Function};
 use qd::Quad;
+
+use crate::IndexSet;
 
 #[derive(Clone, Debug)]
 pub enum Expr {
@@ -12,29 +15,10 @@ pub enum Expr {
     Negative(Box<Expr>),
     /// Parentheses, kept so that an expression prints as it was written.
     Group(Box<Expr>),
-    Call(&'static Function, Box<Expr>),
+    Call(Function, Box<Expr>),
     /// Operators of one precedence, applied from the left. Flat, so that length adds no depth.
     Chain(Box<Expr>, Vec<(Operator, Expr)>),
 }
-
-#[derive(Debug)]
-pub struct Function {
-    pub name: &'static str,
-    apply: fn(f64) -> f64,
-}
-
-pub static FUNCTIONS: [Function; 10] = [
-    Function { name: "log", apply: f64::ln },
-    Function { name: "log2", apply: f64::log2 },
-    Function { name: "log10", apply: f64::log10 },
-    Function { name: "log1p", apply: f64::ln_1p },
-    Function { name: "exp", apply: f64::exp },
-    Function { name: "sqrt", apply: f64::sqrt },
-    Function { name: "abs", apply: f64::abs },
-    Function { name: "sin", apply: f64::sin },
-    Function { name: "cos", apply: f64::cos },
-    Function { name: "tan", apply: f64::tan },
-];
 
 #[derive(Clone, Copy, Debug)]
 pub enum Operator {
@@ -98,28 +82,36 @@ impl Expr {
 
     /// The columns that it reads, with repeats.
     pub fn columns(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        self.add_columns(&mut names);
+        names
+    }
+
+    fn add_columns<'a>(&'a self, names: &mut Vec<&'a str>) {
         match self {
-            Self::Column(name) => vec![name],
-            Self::Number(_) => Vec::new(),
-            Self::Negative(inner) | Self::Group(inner) | Self::Call(_, inner) => inner.columns(),
+            Self::Column(name) => names.push(name),
+            Self::Number(_) => {}
+            Self::Negative(inner) | Self::Group(inner) | Self::Call(_, inner) => {
+                inner.add_columns(names)
+            }
             Self::Chain(first, rest) => {
-                let rest = rest.iter().flat_map(|(_, operand)| operand.columns());
-                first.columns().into_iter().chain(rest).collect()
+                first.add_columns(names);
+                rest.iter().for_each(|(_, operand)| operand.add_columns(names));
             }
         }
     }
 
     /// Its value in each of `rows` rows, given those of the columns.
     pub fn evaluate<'a>(&self, rows: usize, column: &impl Fn(&str) -> &'a [f64]) -> Cow<'a, [f64]> {
-        let map = |inner: &Self, apply: fn(f64) -> f64| {
+        let map = |inner: &Self, apply: &dyn Fn(f64) -> f64| {
             inner.evaluate(rows, column).iter().copied().map(apply).collect()
         };
         match self {
             Self::Column(name) => column(name).into(),
             Self::Number(value) => vec![*value; rows].into(),
-            Self::Negative(inner) => map(inner, |value| -value),
+            Self::Negative(inner) => map(inner, &|value| -value),
             Self::Group(inner) => inner.evaluate(rows, column),
-            Self::Call(function, inner) => map(inner, function.apply),
+            Self::Call(function, inner) => map(inner, &|value| function.at(value)),
             Self::Chain(first, rest) => {
                 let mut values = first.evaluate(rows, column).into_owned();
                 for (operator, operand) in rest {
@@ -128,6 +120,45 @@ impl Expr {
                     }
                 }
                 values.into()
+            }
+        }
+    }
+
+    /// Puts a number in place of a name.
+    pub fn replace(&mut self, name: &str, value: f64) {
+        match self {
+            Self::Column(own) if own == name => *self = Self::Number(value),
+            Self::Column(_) | Self::Number(_) => {}
+            Self::Negative(inner) | Self::Group(inner) | Self::Call(_, inner) => {
+                inner.replace(name, value);
+            }
+            Self::Chain(first, rest) => {
+                first.replace(name, value);
+                rest.iter_mut().for_each(|(_, operand)| operand.replace(name, value));
+            }
+        }
+    }
+
+    /// The same as a curve's model. A name that is not one of the `parameters` is one of the `columns`.
+    pub fn compile(&self, parameters: &IndexSet<&str>, columns: &IndexSet<&str>) -> Expression {
+        let compile = |inner: &Self| inner.compile(parameters, columns);
+        match self {
+            Self::Column(name) => match parameters.get_index_of(&**name) {
+                Some(index) => Expression::parameter(index),
+                None => Expression::column(columns.get_index_of(&**name).unwrap_or(usize::MAX)),
+            },
+            Self::Number(value) => (*value).into(),
+            Self::Negative(inner) => -compile(inner),
+            Self::Group(inner) => compile(inner),
+            Self::Call(function, inner) => compile(inner).apply(*function),
+            Self::Chain(first, rest) => {
+                rest.iter().fold(compile(first), |left, (operator, right)| match operator {
+                    Operator::Add => left + compile(right),
+                    Operator::Subtract => left - compile(right),
+                    Operator::Multiply => left * compile(right),
+                    Operator::Divide => left / compile(right),
+                    Operator::Power => left.pow(compile(right)),
+                })
             }
         }
     }
@@ -158,7 +189,7 @@ impl fmt::Display for Expr {
         match self {
             Self::Negative(inner) => wrap("-", inner, ""),
             Self::Group(inner) => wrap("(", inner, ")"),
-            Self::Call(function, inner) => wrap(&format!("{}(", function.name), inner, ")"),
+            Self::Call(function, inner) => wrap(&format!("{}(", function.name()), inner, ")"),
             Self::Chain(first, rest) => {
                 wrap("", first, "")?;
                 rest.iter().try_for_each(|(operator, operand)| wrap(operator.symbol(), operand, ""))

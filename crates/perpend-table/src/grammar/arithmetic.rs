@@ -1,18 +1,26 @@
 //! ```text
+//! curve   = sum "~" sum
 //! sum     = product (("+" | "-") product)*
 //! product = unary (("*" | "/") unary)*
 //! unary   = "-" unary | operand [("^" | "**") unary]
 //! operand = number | "(" sum ")" | function "(" sum ")" | column
 //! ```
 
+use perpend::Function;
 use winnow::Parser;
-use winnow::combinator::{alt, opt, peek, preceded, repeat, terminated};
+use winnow::combinator::{alt, dispatch, opt, peek, preceded, repeat, separated_pair, terminated};
+use winnow::token::any;
 
 use super::{
-    Fault, Input, Parsed, column, expect, forbid, nested, number, parenthesised, spaces, symbol,
-    word,
+    Fault, Input, Parsed, column, expect, nested, number, parenthesised, spaces, symbol, word,
 };
-use crate::expr::{Expr, FUNCTIONS, Operator};
+use crate::expr::{Expr, Operator};
+
+/// The response and the model.
+pub fn curve(input: &mut Input<'_>) -> Parsed<(Expr, Expr)> {
+    let tilde = expect(symbol("~"), "expected `~` after the response, as in `y ~ a*exp(-b*x)`");
+    separated_pair(sum, tilde, sum).parse_next(input)
+}
 
 pub fn sum(input: &mut Input<'_>) -> Parsed<Expr> {
     chain(product, [Operator::Add, Operator::Subtract]).parse_next(input)
@@ -43,19 +51,25 @@ fn unary(input: &mut Input<'_>) -> Parsed<Expr> {
 }
 
 fn operand(input: &mut Input<'_>) -> Parsed<Expr> {
-    let group = parenthesised(sum).map(Box::new).map(Expr::Group);
-    let operand = alt((number.map(Expr::Number), group, call_or_column));
+    let mut group = parenthesised(sum).map(Box::new).map(Expr::Group);
+    let operand = dispatch! { peek(any);
+        '(' => group.by_ref(),
+        '0'..='9' | '.' => alt((number.map(Expr::Number), call_or_column)),
+        _ => call_or_column,
+    };
     expect(operand, "expected a column or a number").parse_next(input)
 }
 
 pub fn call_or_column(input: &mut Input<'_>) -> Parsed<Expr> {
-    let callee = || terminated(word, (spaces, peek('(')));
-    let function = callee().verify_map(|name| FUNCTIONS.iter().find(|known| known.name == name));
-    let call = (function, parenthesised(sum)).map(|(function, x)| Expr::Call(function, x.into()));
-    let unknown = forbid(
-        callee(),
-        "no such function: there are log, log2, log10, log1p, exp, sqrt, abs, sin, cos and tan, \
-         and as whole terms I, C and powers. Put backticks around a name that has parentheses",
+    if peek((word, spaces, '(')).parse_next(input).is_err() {
+        return column.map(Expr::Column).parse_next(input);
+    }
+    let function = expect(
+        word.verify_map(Function::named),
+        "no such function: there are log, log2, log10, log1p, exp, expm1, sqrt, abs, erf, erfc, \
+         sin, cos, tan, sinh, cosh, tanh and inverses such as atan, and as whole terms of a \
+         linear model I, C and powers. Put backticks around a name that has parentheses",
     );
-    alt((call, preceded(unknown, column).map(Expr::Column))).parse_next(input)
+    let (function, x) = (terminated(function, spaces), parenthesised(sum)).parse_next(input)?;
+    Ok(Expr::Call(function, x.into()))
 }

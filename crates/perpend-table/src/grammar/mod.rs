@@ -1,4 +1,4 @@
-//! The one grammar of formulas and constraints. This file has the tokens that they share.
+//! The one grammar of formulas, curves and constraints. This file has the tokens that they share.
 //!
 //! Every token takes the spaces after it, so a fault is reported at the text that caused it.
 
@@ -30,6 +30,10 @@ type Parsed<T> = Result<T, Fault>;
 
 pub fn formula(text: &str) -> Result<Formula> {
     parse(text, formula::formula).map_err(Error::Formula)
+}
+
+pub fn curve(text: &str) -> Result<(Expr, Expr)> {
+    parse(text, arithmetic::curve).map_err(Error::Formula)
 }
 
 pub fn comparison(text: &str) -> Result<(Form, Option<Price>)> {

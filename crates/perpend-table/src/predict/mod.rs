@@ -2,7 +2,7 @@
 
 mod export;
 
-use perpend::Threads;
+use perpend::{Expression, Threads};
 
 pub use export::Keep;
 pub(crate) use export::push_cell;
@@ -40,27 +40,18 @@ impl Model {
         also_read: &[usize],
         threads: Threads<'_>,
         finish: impl Fn(&Block, Vec<f64>) -> Result<T> + Sync,
-        mut each: impl FnMut(T) -> Result<(), E>,
+        each: impl FnMut(T) -> Result<(), E>,
     ) -> Result<(), E> {
-        const BLOCKS_PER_ROUND: usize = 4;
         let lane = Lane::new(self, &mut table, also_read)?;
-        let mut lanes: Vec<_> = (0..threads.count()).map(|_| (lane.clone(), Vec::new())).collect();
-        while !table.is_finished() {
-            let blocks = BLOCKS_PER_ROUND * lanes.len();
-            table.deal(blocks, &mut lanes, threads, |(lane, done), block| {
-                let mut all = vec![f64::NAN; block.rows()];
-                lane.predict(block, |batch, predictions| {
-                    batch.rows().iter().zip(predictions).for_each(|(&row, y)| all[row] = y);
-                    Ok(())
-                })?;
-                done.push((block.index, finish(block, all)?));
+        let work = |lane: &mut Lane<'_>, block: &Block| {
+            let mut all = vec![f64::NAN; block.rows()];
+            lane.predict(block, |batch, predictions| {
+                batch.rows().iter().zip(predictions).for_each(|(&row, y)| all[row] = y);
                 Ok(())
             })?;
-            let mut done: Vec<_> = lanes.iter_mut().flat_map(|(_, done)| done.drain(..)).collect();
-            done.sort_by_key(|(index, _)| *index);
-            done.into_iter().try_for_each(|(_, output)| each(output))?;
-        }
-        Ok(())
+            finish(block, all)
+        };
+        table.in_order(lane, threads, work, each).map(drop)
     }
 
     fn table_source(&self) -> Result<&Source> {
@@ -104,6 +95,7 @@ struct Lane<'a> {
     source: &'a Source,
     frame: Frame,
     layout: Layout,
+    curve: Option<Expression>,
 }
 
 impl<'a> Lane<'a> {
@@ -115,7 +107,8 @@ impl<'a> Lane<'a> {
         table.declare_missing(&source.missing);
         let frame = Frame::new(&header, &source.design, Dictionary::all_closed(&source.levels))?;
         let layout = Layout::fixed(&source.design, &source.predictors, &frame);
-        Ok(Self { model, source, frame, layout })
+        let curve = model.curve.as_ref().and_then(|curve| curve.compile(&source.design));
+        Ok(Self { model, source, frame, layout, curve })
     }
 
     fn predict(
@@ -123,9 +116,21 @@ impl<'a> Lane<'a> {
         block: &Block,
         mut each: impl FnMut(&Batch<'_>, Vec<f64>) -> Result<()>,
     ) -> Result<()> {
-        let design = &self.source.design;
+        let (design, fit) = (&self.source.design, &self.model.fit);
         for batch in self.frame.read(block, self.layout.width(design))? {
-            each(&batch, self.layout.predict(&self.model.fit, design, &batch)?)?;
+            let Some(curve) = &self.curve else {
+                each(&batch, self.layout.predict(fit, design, &batch)?)?;
+                continue;
+            };
+            let inputs = crate::curve::inputs(design).map(|input| batch.evaluate(input));
+            let inputs: Vec<_> = inputs.collect::<Result<_>>()?;
+            let columns = Vec::from_iter(inputs.iter().map(|input| &input[..]));
+            let values = curve.values(&columns, batch.rows().len(), &fit.coef)?;
+            if let Some(index) = values.iter().position(|value| !value.is_finite()) {
+                let problem = "the curve is not a finite number here".into();
+                return Err(block.row_error(batch.rows()[index], problem));
+            }
+            each(&batch, values)?;
         }
         Ok(())
     }

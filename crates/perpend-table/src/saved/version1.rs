@@ -101,35 +101,41 @@ impl From<&crate::Model> for Model {
             slack: active.slack.map(Real),
         };
         Self {
-            table: model.source.as_ref().map(|source| Table::new(source, model.names())),
+            table: model.source.as_ref().map(Table::new),
             fit: Fit::new(&model.fit),
             active: model.active.iter().map(active).collect(),
         }
     }
 }
 
-impl TryFrom<Model> for crate::Model {
-    type Error = String;
+impl Model {
+    pub fn restore_linear(self) -> Result<crate::Model, String> {
+        let model = self.restore()?;
+        let shape = (model.fit.outcomes.len(), model.fit.columns());
+        let is_matched = model.source.iter().all(|source| shape == (1, source.predictors.len()));
+        require(is_matched, "the names do not match the coefficients").map(|()| model)
+    }
 
-    fn try_from(saved: Model) -> Result<Self, String> {
-        let fit = saved.fit.restore()?;
-        let source = saved.table.map(|table| table.restore(&fit)).transpose()?;
-        let mut held = saved.active.iter().flat_map(|active| &active.columns).flatten();
+    /// Whatever the coefficients belong to.
+    pub fn restore(self) -> Result<crate::Model, String> {
+        let fit = self.fit.restore()?;
+        let source = self.table.map(|table| table.restore(&fit)).transpose()?;
+        let mut held = self.active.iter().flat_map(|active| &active.columns).flatten();
         require(held.all(|&column| column < fit.columns()), "a constraint holds no coefficient")?;
         let unknown =
             |column: Option<usize>| column.map_or(Unknown::Intercept, Unknown::Coefficient);
-        let active = saved.active.into_iter().map(|active| perpend::Binding {
+        let active = self.active.into_iter().map(|active| perpend::Binding {
             label: active.label,
             unknowns: active.columns.into_iter().map(unknown).collect(),
             multiplier: active.multiplier.0,
             slack: active.slack.map(|slack| slack.0),
         });
-        Ok(Self { fit, source, active: active.collect() })
+        Ok(crate::Model { fit, source, active: active.collect(), curve: None })
     }
 }
 
 impl Table {
-    fn new(source: &crate::Source, names: Vec<String>) -> Self {
+    fn new(source: &crate::Source) -> Self {
         let variable = |variable: &design::Variable| match variable {
             design::Variable::Number(expr) => Variable::Number(expr.source()),
             design::Variable::Category(column) => Variable::Category(column.clone()),
@@ -153,7 +159,7 @@ impl Table {
                 .map(|term| term.iter().map(variable).collect())
                 .collect(),
             levels: source.levels.clone().into_iter().collect(),
-            names,
+            names: source.predictors.iter().map(|predictor| predictor.name.clone()).collect(),
         }
     }
 
@@ -176,8 +182,6 @@ impl Table {
         let predictors = design.predictors(&levels).map_err(|error| error.to_string())?;
         let names = predictors.iter().map(|predictor| &predictor.name);
         require(names.eq(&self.names), "the terms do not match the names")?;
-        let shape = (fit.outcomes.len(), fit.columns());
-        require(shape == (1, predictors.len()), "the names do not match the coefficients")?;
         Ok(crate::Source {
             formula: self.formula,
             weights: self.weights,
@@ -299,6 +303,6 @@ impl Fit {
     }
 }
 
-fn require(holds: bool, problem: &str) -> Result<(), String> {
+pub fn require(holds: bool, problem: &str) -> Result<(), String> {
     if holds { Ok(()) } else { Err(problem.into()) }
 }
