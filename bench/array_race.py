@@ -56,7 +56,7 @@ def _layouts(p: Problem) -> Iterator[tuple[str, tuple[Array, Array]]]:
     if sparse.issparse(p.X):
         yield ", CSR", (p.X.tocsr(), p.y)
         yield ", CSC", (p.X.tocsc(), p.y)
-    elif p.X.size:
+    elif p.X.size and p.X.ndim == 2:
         yield ", row-major", (np.ascontiguousarray(p.X), np.ascontiguousarray(p.y))
         yield ", column-major", (np.asfortranarray(p.X), np.asfortranarray(p.y))
     else:

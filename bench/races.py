@@ -1,6 +1,6 @@
 """Every race, with its rivals and its target. A new workload is a new entry."""
 
-from bench import file_race, lasso, problems, solvers, sparse, steps
+from bench import curves, file_race, lasso, problems, solvers, sparse, steps
 from bench.array_race import ArrayRace
 from bench.file_race import FileRace, GrowthRace
 from bench.frame_race import FrameRace
@@ -9,6 +9,7 @@ from bench.stream_race import STREAM_RACES, StreamRace
 
 PLAIN_RIVALS = (solvers.normal_equations, solvers.centred_normal_equations)
 BOUND_RIVALS = (solvers.gram_daqp, solvers.gram_piqp)
+CURVE_RIVALS = (curves.scipy_leastsq, curves.scipy_curve_fit)
 TABLE = (5_000_000, 20)
 
 RACES: tuple[ArrayRace | FileRace | GrowthRace | FrameRace | StreamRace, ...] = (
@@ -143,6 +144,33 @@ RACES: tuple[ArrayRace | FileRace | GrowthRace | FrameRace | StreamRace, ...] = 
         (steps.numpy_nearest,),
         Target(5),
         steps.perpend_nearest,
+    ),
+    ArrayRace(
+        "curve-small",
+        "Curve",
+        curves.peaks,
+        (250, 8),
+        CURVE_RIVALS,
+        Target(3),
+        curves.perpend_formula,
+    ),
+    ArrayRace(
+        "curve-large",
+        "Curve",
+        curves.peaks,
+        (1_000_000, 8),
+        CURVE_RIVALS,
+        Target(4),
+        curves.perpend_formula,
+    ),
+    ArrayRace(
+        "curve-function",
+        "Curve as a Python function",
+        curves.peaks,
+        (250, 8),
+        (curves.scipy_differences,),
+        Target(1),
+        curves.perpend_function,
     ),
     FileRace("csv-plain", "CSV", file_race.write_csv, ".csv", TABLE, Target(2, 128)),
     FileRace(

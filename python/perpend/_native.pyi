@@ -20,6 +20,7 @@ __all__ = [
     "check_projection",
     "compare",
     "cross_validate",
+    "curve_fit",
     "find_learning_rate",
     "fit",
     "load",
@@ -145,6 +146,29 @@ class _Online(_Stream, total=False):
     learning_rate: float | None
     decay: float | None
 
+_Values: TypeAlias = Mapping[str, float] | ArrayLike
+
+class _Curve(_Reading, total=False):
+    start: _Values
+    fixed: Mapping[str, float] | Sequence[str] | None
+    lower: _Values | None
+    upper: _Values | None
+    sum_to: float | None
+    A_eq: ArrayLike | None
+    b_eq: ArrayLike | None
+    A_ub: ArrayLike | None
+    b_ub: ArrayLike | None
+    constraints: _Constraint | Iterable[_Constraint] | None
+    weights: ArrayLike | None
+    jacobian: Callable[..., ArrayLike] | None
+    method: Literal["auto", "levenberg-marquardt", "lm", "gauss-newton", "gn"]
+    tol: float | None
+    max_iter: int | None
+    starts: int
+    spread: float | None
+    seed: int
+    threads: int | None
+
 VERSION: str
 
 @final
@@ -193,6 +217,8 @@ class Fit:
     def history(self) -> dict[str, _Array]: ...
     @property
     def std_errors(self) -> dict[str, _PerTarget] | None: ...
+    @property
+    def covariance(self) -> _Array | None: ...
     @property
     def t_values(self) -> dict[str, _PerTarget] | None: ...
     @property
@@ -272,6 +298,12 @@ def compare(
 def find_learning_rate(
     X: _Matrix, y: ArrayLike | _Table, **options: Unpack[_Study]
 ) -> results.RateSweep: ...
+def curve_fit(
+    model: str | Callable[..., ArrayLike],
+    data: _Table | ArrayLike,
+    y: ArrayLike | None = None,
+    **options: Unpack[_Curve],
+) -> Fit: ...
 def minimize(
     function: _Function, start: ArrayLike, **options: Unpack[_Minimize]
 ) -> results.Minimum: ...
@@ -288,5 +320,5 @@ def project(
     object: ConvexSet, point: ArrayLike, weights: ArrayLike | None, nearest: _Array
 ) -> None: ...
 def load(path: _Path) -> Fit: ...
-def unpickle(model: str, has_target_axis: bool) -> Fit: ...
+def unpickle(model: str, has_target_axis: bool, function: object = None) -> Fit: ...
 def run_command(argv: Sequence[str]) -> int: ...

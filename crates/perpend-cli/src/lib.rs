@@ -1,5 +1,6 @@
 //! The `perpend` command: flags in, library calls, text out.
 
+mod curve;
 mod digest;
 mod failure;
 mod fit;
@@ -23,6 +24,7 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let result = match Command::try_parse_from(args) {
         Ok(Command::Fit(flags)) => fit::run(&flags),
         Ok(Command::Solve(flags)) => solve::run(&flags),
+        Ok(Command::Curve(flags)) => curve::run(&flags),
         Ok(Command::Predict(flags)) => predict::run(&flags),
         Ok(Command::Compare(flags)) => studies::compare(&flags),
         Ok(Command::LrFind(flags)) => studies::find_learning_rate(&flags),

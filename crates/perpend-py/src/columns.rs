@@ -30,6 +30,9 @@ pub fn batch(frame: &Bound<'_, PyAny>) -> PyResult<RecordBatch> {
 }
 
 fn column(values: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
+    if values.is_exact_instance_of::<PyUntypedArray>() && values.is_instance_of::<PyArray1<f64>>() {
+        return Ok(Arc::new(numbers::<Float64Type>(values)?));
+    }
     if let Some(category) = values.getattr_opt("cat")? {
         let codes = numbers::<Int64Type>(&category.getattr("codes")?)?;
         let keys = codes.unary_opt::<_, Int64Type>(|code| (code >= 0).then_some(code));
@@ -61,9 +64,13 @@ fn numbers<T: ArrowPrimitiveType<Native: Element>>(
     values: &Bound<'_, PyAny>,
 ) -> PyResult<PrimitiveArray<T>> {
     let py = values.py();
-    let wanted = (values, dtype::<T::Native>(py), ["CONTIGUOUS", "ALIGNED"]);
-    let array = py.import("numpy")?.call_method1("require", wanted)?;
-    let array = array.cast_into::<PyArray1<T::Native>>()?;
+    let array = match values.cast::<PyArray1<T::Native>>() {
+        Ok(array) if array.is_contiguous() && array.data().is_aligned() => array.clone(),
+        _ => {
+            let wanted = (values, dtype::<T::Native>(py), ["CONTIGUOUS", "ALIGNED"]);
+            py.import("numpy")?.call_method1("require", wanted)?.cast_into()?
+        }
+    };
     let start = NonNull::new(array.data()).filter(|_| !array.is_empty());
     let Some(start) = start else { return Ok(PrimitiveArray::new_null(0)) };
     let bytes = array.len() * size_of::<T::Native>();

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use perpend::{Binding, Constraint, Outcome, Significance, Threads, Unknown};
 use perpend_table::Model;
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyDict};
+use pyo3::types::{IntoPyDict, PyDict, PyTuple};
 
-use crate::array::Rows;
+use crate::array::{Array, Rows};
+use crate::curve;
 use crate::error::{bad_input, exception};
 use crate::interrupt::interruptible;
 use crate::objects::build;
@@ -25,13 +26,19 @@ pub struct Fit {
     /// Constraints that `model` does not know yet: few callers ask which of them are active.
     unmarked: Vec<Constraint>,
     targets: Targets,
+    /// The model of a curve that has no formula.
+    function: Option<Py<PyAny>>,
 }
 
 impl Fit {
     pub fn new(model: Model, unmarked: Vec<Constraint>, has_target_axis: bool) -> Self {
         let count = model.fit.outcomes.len();
         let targets = Targets { count, has_axis: has_target_axis || count > 1 };
-        Self { model, unmarked, targets }
+        Self { model, unmarked, targets, function: None }
+    }
+
+    pub fn with_function(self, function: Option<&Bound<'_, PyAny>>) -> Self {
+        Self { function: function.map(|function| function.clone().unbind()), ..self }
     }
 
     pub fn with_bindings(self, active: Vec<Binding>) -> Self {
@@ -224,6 +231,14 @@ impl Fit {
         self.significance(py, |significance| significance.std_error)
     }
 
+    /// The p x p covariance of a curve's parameters; None for a linear fit, or with soft constraints.
+    #[getter]
+    fn covariance<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let entries = self.model.curve.as_ref().and_then(|curve| curve.covariance.clone());
+        let square = Targets { count: self.model.fit.columns(), has_axis: true };
+        entries.map(|entries| square.array(py, entries)).transpose()
+    }
+
     /// Each coefficient over its standard error, by name; None without standard errors.
     #[getter]
     fn t_values<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
@@ -266,11 +281,20 @@ impl Fit {
         reading: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = X.py();
+        if let Some(function) = self.function.as_ref().filter(|_| reading.is_none()) {
+            return self
+                .targets
+                .array(py, curve::predict(function.bind(py), X, &self.model.fit.coef)?);
+        }
         let source = Source::of_table(X, self.model.source.is_some(), reading)?;
         let predictions = if let Some(source) = source {
             interruptible(py, Threads::default(), |threads| {
                 self.model.predict(source.open()?, threads)
             })?
+        } else if self.model.curve.is_some() {
+            let array = Array::new("X", X)?;
+            let columns = array.targets()?;
+            py.detach(|| self.model.predict_curve(columns)).map_err(exception)?
         } else {
             let given = Design::new("X", X)?;
             let design = given.matrix()?;
@@ -295,6 +319,9 @@ impl Fit {
             (Some(source), None, None) => vec![interruptible(py, Threads::default(), |threads| {
                 self.model.score(source.open()?, threads)
             })?],
+            (None, Some(y), _) if self.model.curve.is_some() => {
+                vec![curve::score(&self.predict(X, None)?, y, weights)?]
+            }
             (None, Some(y), _) => {
                 let rows = Rows::new(X, y, weights)?;
                 let data = rows.arrays()?;
@@ -315,9 +342,10 @@ impl Fit {
         py.detach(|| self.marked().save(path)).map_err(exception)
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, (String, bool))> {
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
         let unpickle = py.import("perpend._native")?.getattr("unpickle")?;
-        Ok((unpickle, (self.marked().to_json(), self.targets.has_axis)))
+        (unpickle, (self.marked().to_json(), self.targets.has_axis, &self.function))
+            .into_pyobject(py)
     }
 
     fn __repr__(&self) -> String {
@@ -333,7 +361,12 @@ impl Fit {
 
 /// Rebuilds a pickled `Fit`.
 #[pyfunction]
-pub fn unpickle(model: &str, has_target_axis: bool) -> PyResult<Fit> {
+#[pyo3(signature = (model, has_target_axis, function=None))]
+pub fn unpickle(
+    model: &str,
+    has_target_axis: bool,
+    function: Option<&Bound<'_, PyAny>>,
+) -> PyResult<Fit> {
     let model = Model::from_json(model).map_err(exception)?;
-    Ok(Fit::new(model, Vec::new(), has_target_axis))
+    Ok(Fit::new(model, Vec::new(), has_target_axis).with_function(function))
 }

@@ -5,6 +5,7 @@
 
 mod array;
 mod columns;
+mod curve;
 mod error;
 mod fit;
 mod functions;
@@ -26,6 +27,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        curve::curve_fit,
         fit::{Fit, unpickle},
         functions::{compare, cross_validate, find_learning_rate, fit, load, path, solve, sweep},
         minimize::{check_gradient, minimize},

@@ -38,6 +38,9 @@ pub fn json(model: &Model) -> Value {
         "std_errors": inferred(|figures| figures.std_error),
         "t_values": inferred(|figures| figures.t_value),
         "p_values": inferred(|figures| figures.p_value),
+        "covariance": model.curve.as_ref().and_then(|curve| {
+            Some(Value::from_iter(curve.covariance.as_ref()?.chunks(curve.names.len().max(1))))
+        }),
         "active": by_label(&|it| (!it.unknowns.is_empty()).then(|| it.unknowns.iter().map(name).collect())),
         "multipliers": by_label(&|it| Some(json!(it.multiplier))),
         "slacks": by_label(&|it| it.slack.map(Value::from)),

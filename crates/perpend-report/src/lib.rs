@@ -7,4 +7,4 @@ mod summary;
 
 pub use json::{history, json};
 pub use studies::{Report, comparison, limit_sweep, path, progress_line, rate_sweep};
-pub use summary::summary;
+pub use summary::{summary, undetermined};

@@ -14,6 +14,7 @@ pub fn summary(model: &Model) -> String {
     let fit = &model.fit;
     let heading = match &model.source {
         Some(source) => table_heading(fit, source),
+        None if model.curve.is_some() => vec![count(fit.rows, "row")],
         None => array_heading(fit),
     };
     let (table, quality) = match fit.outcomes.len() {
@@ -112,7 +113,7 @@ fn quality(model: &Model) -> Vec<String> {
     let fit = &model.fit;
     let outcome = fit.outcomes[0];
     let [r2, rss, objective] = [outcome.r2, outcome.rss, outcome.objective].map(|x| figure(x, 6));
-    let kind = if fit.has_intercept { "R²" } else { "Uncentred R²" };
+    let kind = if fit.has_intercept || model.curve.is_some() { "R²" } else { "Uncentred R²" };
     let mut lines =
         vec![format!("{kind} {r2}, residual sum of squares {rss}, objective {objective}")];
     if let Some((deviation, inference)) = fit.residual_deviation(0).zip(fit.inference.as_ref()) {
@@ -138,12 +139,21 @@ fn notes(model: &Model) -> Vec<String> {
     };
     lines.extend(listed("Multipliers", |it| Some(it.multiplier).filter(|it| !it.is_nan())));
     lines.extend(listed("Slacks", |it| it.slack));
-    if let Some(rank) = fit.rank.filter(|_| !fit.dependent.is_empty()) {
+    lines.extend(undetermined(model));
+    if let Some(rank) = fit.rank.filter(|_| !fit.dependent.is_empty() && model.curve.is_none()) {
         let (names, full) = (model.names(), fit.columns() + usize::from(fit.has_intercept));
         let dependent = list(fit.dependent.iter().map(|&column| names[column].clone()));
         lines.push(format!("Rank {rank} of {full}; linearly dependent columns: {dependent}"));
     }
     lines
+}
+
+/// A line about the parameters of a curve that the data leaves open, if there are any.
+pub fn undetermined(model: &Model) -> Option<String> {
+    let (curve, open) = (model.curve.as_ref()?, &model.fit.dependent);
+    let names = list(open.iter().map(|&j| curve.names[j].clone()));
+    (!open.is_empty())
+        .then(|| format!("The data cannot determine {names}: other values fit as well"))
 }
 
 fn verdict(fit: &Fit) -> Vec<String> {

@@ -2,6 +2,7 @@
 
 use perpend::{Assessment, Binding, Fit, Unknown};
 
+use crate::CurveModel;
 use crate::design::{Design, Levels, Predictor};
 
 /// A fit of a table or of arrays. It keeps no rows.
@@ -13,6 +14,8 @@ pub struct Model {
     pub source: Option<Source>,
     /// The constraints that hold the answer at a limit, and the soft ones.
     pub active: Vec<Binding>,
+    /// `None` for a linear model.
+    pub curve: Option<CurveModel>,
 }
 
 /// How a model was made from a table.
@@ -54,7 +57,7 @@ pub struct Tuning {
 impl Model {
     /// A fit of arrays, with any number of targets.
     pub fn new(fit: Fit) -> Self {
-        Self { fit, source: None, active: Vec::new() }
+        Self { fit, source: None, active: Vec::new(), curve: None }
     }
 
     /// Records the strengths at which a table was fitted.
@@ -64,9 +67,12 @@ impl Model {
 
     /// The name of each coefficient, without the intercept. Those of arrays are `x0`, `x1` and so on.
     pub fn names(&self) -> Vec<String> {
-        match &self.source {
-            Some(source) => source.predictors.iter().map(|column| column.name.clone()).collect(),
-            None => array_names(self.fit.columns()).collect(),
+        match (&self.curve, &self.source) {
+            (Some(curve), _) => curve.names.clone(),
+            (_, Some(source)) => {
+                source.predictors.iter().map(|column| column.name.clone()).collect()
+            }
+            _ => array_names(self.fit.columns()).collect(),
         }
     }
 

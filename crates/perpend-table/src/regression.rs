@@ -256,7 +256,7 @@ impl Prepared<'_> {
     pub fn model(&self, fit: Fit, threads: Threads<'_>) -> Result<Model> {
         let test = self.test().map(|rows| fit.assess(rows, threads)).transpose()?;
         let source = Some(Source { test, ..self.source.clone() });
-        Ok(Model { active: fit.bindings(&self.constraints), fit, source })
+        Ok(Model { active: fit.bindings(&self.constraints), fit, source, curve: None })
     }
 
     /// The errors along the grid, and the model at the chosen penalties.

@@ -18,6 +18,13 @@ pub enum Error {
     #[error("the weight of row {row} is {value}; weights must be finite and at least 0")]
     Weight { row: usize, value: f64 },
 
+    /// At the start, a curve is not finite in a row or, by this parameter, its derivative is not.
+    #[error(
+        "at the start, the model{} is not finite at row {row}; choose another start",
+        parameter.map_or_else(String::new, |j| format!("'s derivative by parameter {j}"))
+    )]
+    Undefined { row: usize, parameter: Option<usize> },
+
     /// Two sizes that must agree do not.
     #[error("{0}")]
     Shape(String),

@@ -20,9 +20,11 @@
 mod certificate;
 mod components;
 mod constraint;
+mod curve;
 mod data;
 mod driver;
 mod error;
+mod expression;
 mod fit;
 mod inference;
 mod iterative;
@@ -45,11 +47,13 @@ mod study;
 mod threads;
 
 pub use constraint::{Binding, Constraint, Limits, Price, Unknown};
+pub use curve::{Curve, CurveFit, CurveFunction, CurveMethod, CurveSearch, curve_r2};
 pub use data::{
     AnyMatrix, Arrays, Data, Dense, Digest, Element, Matrix, OwnedArrays, OwnedMatrix,
     SharedColumn, Source, Sparse, Streamed, WIDEST_DIGEST,
 };
 pub use error::{CallerError, Error, Result};
+pub use expression::{Expression, Function};
 pub use faer;
 pub use fit::{Certificate, Fit, Outcome, Progress, Status};
 pub use inference::{Inference, Significance};

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser};
 pub use method::Run;
 use perpend::Threads;
-pub use problem::{Problem, Terms};
+pub use problem::{Problem, Terms, limits};
 
 use crate::input::Input;
 
@@ -31,6 +31,8 @@ pub enum Command {
   perpend solve A.mtx b.mtx --lower -1
   perpend solve clicks.svm --intercept --l2 1e-6 -o model.json"#)]
     Solve(Box<Solve>),
+    /// Fit a model that is nonlinear in its parameters
+    Curve(Box<crate::curve::Flags>),
     /// Write a saved model's prediction for each row of a table, as CSV
     Predict(Box<Predict>),
     /// Run several methods side by side, with a fifth of the rows held out by default
@@ -143,7 +145,7 @@ pub struct Sweep {
 
 #[derive(Args)]
 pub struct Predict {
-    /// A model saved by `perpend fit -o`
+    /// A model saved by `perpend fit -o` or `perpend curve -o`
     pub model: PathBuf,
 
     #[command(flatten)]

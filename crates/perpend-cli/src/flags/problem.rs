@@ -155,7 +155,7 @@ impl Problem {
     }
 }
 
-fn limits(text: &str) -> Result<Limits, ParseFloatError> {
+pub fn limits(text: &str) -> Result<Limits, ParseFloatError> {
     let each = numbers(text)?;
     Ok(if let [all] = each[..] { all.into() } else { each.into() })
 }

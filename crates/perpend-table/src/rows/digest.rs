@@ -161,7 +161,7 @@ fn levels(lanes: &[Lane], design: &Design, header: &Header) -> Result<Levels> {
     met.into_iter().map(sorted).collect()
 }
 
-fn no_rows(dropped_by_column: &[(String, usize)], weights: Option<&str>) -> String {
+pub fn no_rows(dropped_by_column: &[(String, usize)], weights: Option<&str>) -> String {
     let cause = match (dropped_by_column.iter().max_by_key(|(_, count)| count), weights) {
         (Some((name, count)), _) => format!(": `{name}` is missing in {count} of them"),
         (None, Some(name)) => format!(" with a positive weight in `{name}`"),

@@ -15,7 +15,7 @@ mod window;
 pub use column::Column;
 pub use dealer::Dealer;
 pub use dictionary::Dictionary;
-pub use digest::{Digested, digest};
+pub use digest::{Digested, digest, no_rows};
 pub use frame::{Batch, Frame};
 pub use layout::Layout;
 pub use parts::Parts;

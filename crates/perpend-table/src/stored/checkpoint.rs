@@ -61,6 +61,6 @@ impl Checkpoint {
             })
         });
         let active = fit.bindings(&specification.constraints);
-        Ok(Model { fit, source: source.transpose()?, active })
+        Ok(Model { fit, source: source.transpose()?, active, curve: None })
     }
 }

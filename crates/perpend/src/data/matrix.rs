@@ -120,7 +120,7 @@ impl<'a> Matrix<'a> {
     }
 
     /// Copies every entry to a matrix of the same shape. Fastest if that is column-major.
-    pub(crate) fn copy_to(self, mut target: MatMut<'_, f64>) {
+    pub fn copy_to(self, mut target: MatMut<'_, f64>) {
         static ONES: [f64; 2048] = [1.0; 2048];
         for (rows, _) in super::block::blocks(0..self.rows(), ONES.len()) {
             let (part, ones) =
