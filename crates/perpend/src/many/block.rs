@@ -63,7 +63,10 @@ impl<'a> Block<'a> {
             y: Variables::new(width, design.rows()),
             anchor_rss: zeros(),
             steps: Steps::new(width, design.columns()),
-            pivoting: design.region.as_ref().map(|region| Pivoting::new(design, region, width)),
+            pivoting: design
+                .region
+                .as_ref()
+                .map(|region| Pivoting::new(&design.hessian, region, width)),
             scratch: Mat::zeros(width, design.columns()),
             sums: Sums {
                 rss: zeros(),
@@ -126,7 +129,7 @@ impl<'a> Block<'a> {
                 .for_each(|unzip!(gradient, anchor)| *gradient += ridge * anchor);
         }
         if let Some(pivoting) = &mut self.pivoting {
-            pivoting.solve(steps, task)?;
+            pivoting.solve(steps, task.max_iter, task.threads)?;
         } else {
             let inverse = &design.inverse_factor;
             matmul(

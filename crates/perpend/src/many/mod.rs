@@ -7,6 +7,7 @@ mod block;
 mod design;
 mod face;
 mod lanes;
+mod nonnegative;
 mod pivoting;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ use block::Block;
 use design::Design;
 pub(crate) use face::{Face, Hessian, MaskedFactor};
 pub(crate) use lanes::{Lanes, Mask};
+pub(crate) use nonnegative::Nonnegative;
 pub(crate) use pivoting::BOLD_SWEEPS;
 
 use crate::constraint::FEASIBLE;

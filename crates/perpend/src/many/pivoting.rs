@@ -1,15 +1,13 @@
 //! Block principal pivoting. Each sweep solves every unfinished target on its face, then holds the
 //! coefficients that broke a bound and frees those that pull away from theirs.
 
-use faer::Mat;
+use faer::{Mat, unzip, zip};
 use pulp::{Simd, WithSimd};
 
-use super::design::Design;
 use super::face::Face;
 use super::lanes::Lanes;
-use crate::Result;
 use crate::constraint::Region;
-use crate::problem::Task;
+use crate::{Result, Threads};
 
 /// Most targets end within this many bold pivots. The rest go on with careful ones.
 pub(crate) const BOLD_SWEEPS: usize = 4;
@@ -45,31 +43,43 @@ impl Steps {
 }
 
 pub(super) struct Pivoting<'a> {
-    design: &'a Design,
+    hessian: &'a Mat<f64>,
     region: &'a Region,
     /// The bound at which each target holds each coefficient; NaN where it is free.
     held: Mat<f64>,
 }
 
 impl<'a> Pivoting<'a> {
-    pub fn new(design: &'a Design, region: &'a Region, targets: usize) -> Self {
-        Self { design, region, held: Mat::zeros(targets, design.columns()) }
+    pub fn new(hessian: &'a Mat<f64>, region: &'a Region, targets: usize) -> Self {
+        Self { hessian, region, held: Mat::zeros(targets, hessian.ncols()) }
     }
 
     pub fn release_all(&mut self) {
         self.held.as_mut().fill(f64::NAN);
     }
 
+    /// Begins on the face where the coefficients that are zero stay there.
+    pub fn hold_zeros(&mut self, point: &Mat<f64>) {
+        zip!(&mut self.held, point)
+            .for_each(|unzip!(held, at)| *held = if *at == 0.0 { 0.0 } else { f64::NAN });
+    }
+
     /// Finds the step to the optimum of each target, starting on the face where it last ended.
-    pub fn solve(&mut self, steps: &mut Steps, task: &Task<'_>) -> Result<()> {
-        pulp::Arch::new().dispatch(Sweeps { pivoting: self, steps, task })
+    pub fn solve(
+        &mut self,
+        steps: &mut Steps,
+        limit: Option<usize>,
+        threads: Threads<'_>,
+    ) -> Result<()> {
+        pulp::Arch::new().dispatch(Sweeps { pivoting: self, steps, limit, threads })
     }
 }
 
 struct Sweeps<'a, 'b> {
     pivoting: &'a mut Pivoting<'b>,
     steps: &'a mut Steps,
-    task: &'a Task<'a>,
+    limit: Option<usize>,
+    threads: Threads<'a>,
 }
 
 impl WithSimd for Sweeps<'_, '_> {
@@ -77,23 +87,23 @@ impl WithSimd for Sweeps<'_, '_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Result<()> {
-        let Self { pivoting: Pivoting { design, region, held }, steps, task } = self;
+        let Self { pivoting: Pivoting { hessian, region, held }, steps, limit, threads } = self;
         let mut face = Face::new(simd, region);
         let mut pending: Vec<usize> = (0..held.nrows()).collect();
         let mut unfinished = Vec::with_capacity(pending.len());
-        for sweep in 0..MOST_SWEEPS_PER_COLUMN * (design.columns() + BOLD_SWEEPS) {
-            task.threads.check()?;
+        for sweep in 0..MOST_SWEEPS_PER_COLUMN * (hessian.ncols() + BOLD_SWEEPS) {
+            threads.check()?;
             unfinished.clear();
             for targets in pending.chunks(Lanes::<S>::COUNT) {
                 gather(&mut face.anchor, &steps.anchor, targets);
                 gather(&mut face.gradient, &steps.gradient, targets);
                 gather(&mut face.held, held, targets);
-                face.solve(&design.hessian);
+                face.solve(*hessian);
                 let careful = sweep >= BOLD_SWEEPS;
                 if careful {
                     gather(&mut face.point, &steps.point, targets);
                 }
-                let goes_on = face.pivot(&design.hessian, careful);
+                let goes_on = face.pivot(*hessian, careful);
                 scatter(&face.held, held, targets);
                 scatter(&face.step, &mut steps.step, targets);
                 scatter(&face.point, &mut steps.point, targets);
@@ -113,7 +123,7 @@ impl WithSimd for Sweeps<'_, '_> {
                 pending.clone_from(&unfinished);
             }
         }
-        let limit = task.max_iter.unwrap_or(usize::MAX);
+        let limit = limit.unwrap_or(usize::MAX);
         let over_limit = (0..held.nrows()).filter(|&target| steps.iterations[target] > limit);
         for target in unfinished.into_iter().chain(over_limit) {
             steps.point.row_mut(target).fill(f64::NAN);

@@ -1,0 +1,69 @@
+//! Many non-negative problems with one Hessian, each from a point that is near its answer.
+
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::{Mat, MatMut};
+
+use super::pivoting::{Pivoting, Steps};
+use crate::constraint::Region;
+use crate::linalg::reciprocal_power_of_two;
+use crate::{Result, Threads};
+
+/// This pull toward the present point lets the Hessian be singular, and moves no stationary point.
+const PROXIMITY: f64 = 1e-11;
+
+pub(crate) struct Nonnegative {
+    /// Powers of two that bring the diagonal near 1.
+    units: Vec<f64>,
+    hessian: Mat<f64>,
+    region: Region,
+}
+
+impl Nonnegative {
+    pub fn new(hessian: &Mat<f64>) -> Self {
+        let size = hessian.nrows();
+        let unit = |j| match hessian[(j, j)] {
+            square if square > 1e-290 => reciprocal_power_of_two(square.sqrt()),
+            _ => 1.0,
+        };
+        let units: Vec<f64> = (0..size).map(unit).collect();
+        let scaled = |i, j| hessian[(i, j)] * units[i] * units[j] + PROXIMITY * f64::from(i == j);
+        let region = Region { lower: vec![0.0; size], ..Region::whole_space(size) };
+        Self { hessian: Mat::from_fn(size, size, scaled), units, region }
+    }
+
+    /// Moves each row of `points`, where the gradient is that row of `gradients`, to its minimum.
+    pub fn solve(
+        &self,
+        mut points: MatMut<'_, f64>,
+        gradients: &Mat<f64>,
+        threads: Threads<'_>,
+    ) -> Result<()> {
+        let (targets, size) = points.shape();
+        let mut steps = Steps::new(targets, size);
+        for (j, &unit) in self.units.iter().enumerate() {
+            let given = points.rb().col(j).iter().zip(gradients.col_as_slice(j));
+            let scaled =
+                steps.anchor.col_as_slice_mut(j).iter_mut().zip(steps.gradient.col_as_slice_mut(j));
+            for ((anchor, slope), (point, gradient)) in scaled.zip(given) {
+                (*anchor, *slope) = (point * unit.recip(), gradient * unit);
+            }
+        }
+        let mut pivoting = Pivoting::new(&self.hessian, &self.region, targets);
+        pivoting.hold_zeros(&steps.anchor);
+        pivoting.solve(&mut steps, None, threads)?;
+
+        // Where rounding kept the pivots from ending, a gradient step this short is always safe.
+        let rate = 0.5 / size as f64;
+        for (j, &unit) in self.units.iter().enumerate() {
+            let from = steps.anchor.col_as_slice(j).iter().zip(steps.gradient.col_as_slice(j));
+            let found = steps.point.col_as_slice(j).iter().zip(from);
+            for (point, (&found, (anchor, slope))) in
+                points.rb_mut().col_mut(j).iter_mut().zip(found)
+            {
+                *point =
+                    unit * if found.is_nan() { (anchor - rate * slope).max(0.0) } else { found };
+            }
+        }
+        Ok(())
+    }
+}
