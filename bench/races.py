@@ -1,6 +1,6 @@
 """Every race, with its rivals and its target. A new workload is a new entry."""
 
-from bench import curves, file_race, lasso, problems, solvers, sparse, steps
+from bench import curves, factors, file_race, lasso, problems, solvers, sparse, steps
 from bench.array_race import ArrayRace
 from bench.file_race import FileRace, GrowthRace
 from bench.frame_race import FrameRace
@@ -171,6 +171,33 @@ RACES: tuple[ArrayRace | FileRace | GrowthRace | FrameRace | StreamRace, ...] = 
         (curves.scipy_differences,),
         Target(1),
         curves.perpend_function,
+    ),
+    ArrayRace(
+        "nmf-same-loss",
+        "NMF of rank 20, to the same loss",
+        factors.mixtures,
+        (5_000, 2_000, 20),
+        (factors.sklearn_defaults,),
+        Target(2),
+        factors.perpend_to_goal,
+    ),
+    ArrayRace(
+        "nmf-stationary",
+        "NMF of rank 20, on to a stationary point",
+        factors.mixtures,
+        (5_000, 2_000, 20),
+        (factors.sklearn_defaults,),
+        Target(2),
+        factors.perpend_defaults,
+    ),
+    ArrayRace(
+        "nmf-sparse",
+        "Sparse NMF of rank 20, to the same loss",
+        factors.counts,
+        (50_000, 20_000, 20),
+        (factors.sklearn_defaults,),
+        Target(2),
+        factors.perpend_to_goal,
     ),
     FileRace("csv-plain", "CSV", file_race.write_csv, ".csv", TABLE, Target(2, 128)),
     FileRace(

@@ -19,11 +19,13 @@ from perpend._native import (
     fit,
     load,
     minimize,
+    nmf,
     path,
     rolling,
     solve,
     sweep,
 )
+from perpend.factors import Factorization
 from perpend.methods import GradientDescent, PrincipalComponents
 from perpend.results import (
     Assessment,
@@ -63,6 +65,7 @@ __all__ = [
     "ConvexSet",
     "CrossValidation",
     "Digest",
+    "Factorization",
     "Fit",
     "GradientCheck",
     "GradientDescent",
@@ -93,6 +96,7 @@ __all__ = [
     "fit",
     "load",
     "minimize",
+    "nmf",
     "path",
     "rolling",
     "solve",

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from perpend import results
+from perpend.factors import Factorization
 from perpend.methods import GradientDescent, PrincipalComponents
 from perpend.sets import ConvexSet, Soft
 from perpend.trace import Trace
@@ -25,12 +26,14 @@ __all__ = [
     "fit",
     "load",
     "minimize",
+    "nmf",
     "path",
     "project",
     "rolling",
     "run_command",
     "solve",
     "sweep",
+    "transform",
     "unpickle",
 ]
 
@@ -169,6 +172,21 @@ class _Curve(_Reading, total=False):
     seed: int
     threads: int | None
 
+class _Nmf(TypedDict, total=False):
+    l1: float
+    l2: float
+    start: Literal["anchors", "random"] | ArrayLike | None
+    restarts: int
+    seed: int
+    tol: float | None
+    max_iter: int | None
+    threads: int | None
+    stop_loss: float | None
+    stop_change: float | None
+    max_time: float | None
+    callback: Callable[[results.Iteration], object] | None
+    progress: bool
+
 VERSION: str
 
 @final
@@ -304,6 +322,8 @@ def curve_fit(
     y: ArrayLike | None = None,
     **options: Unpack[_Curve],
 ) -> Fit: ...
+def nmf(V: _Matrix, rank: int, **options: Unpack[_Nmf]) -> Factorization: ...
+def transform(v: _Matrix, h: ArrayLike, l1: float, l2: float, threads: int | None) -> _Array: ...
 def minimize(
     function: _Function, start: ArrayLike, **options: Unpack[_Minimize]
 ) -> results.Minimum: ...

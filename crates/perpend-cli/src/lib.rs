@@ -6,6 +6,7 @@ mod failure;
 mod fit;
 mod flags;
 mod input;
+mod nmf;
 mod online;
 mod predict;
 mod solve;
@@ -25,6 +26,7 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
         Ok(Command::Fit(flags)) => fit::run(&flags),
         Ok(Command::Solve(flags)) => solve::run(&flags),
         Ok(Command::Curve(flags)) => curve::run(&flags),
+        Ok(Command::Nmf(flags)) => nmf::run(&flags),
         Ok(Command::Predict(flags)) => predict::run(&flags),
         Ok(Command::Compare(flags)) => studies::compare(&flags),
         Ok(Command::LrFind(flags)) => studies::find_learning_rate(&flags),

@@ -12,6 +12,7 @@ mod functions;
 mod interrupt;
 mod job;
 mod minimize;
+mod nmf;
 mod objects;
 mod options;
 mod output;
@@ -31,6 +32,7 @@ mod _native {
         fit::{Fit, unpickle},
         functions::{compare, cross_validate, find_learning_rate, fit, load, path, solve, sweep},
         minimize::{check_gradient, minimize},
+        nmf::{nmf, transform},
         objects::{check, check_projection, project},
         stream::{Digest, Online, rolling},
     };

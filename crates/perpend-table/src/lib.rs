@@ -19,6 +19,7 @@ mod curve;
 mod design;
 mod error;
 mod expr;
+mod factors;
 mod follow;
 mod formula;
 mod grammar;
@@ -36,6 +37,7 @@ mod workbook;
 
 pub use curve::{CurveModel, CurveRegression, Parameters};
 pub use error::{Error, Place, Result};
+pub use factors::{factor_csv, save_factor};
 pub use follow::{Follow, Output};
 pub use matrix::{MatrixFile, Numbering};
 pub use model::{Model, Source, Tuning};

@@ -32,6 +32,7 @@ mod linalg;
 mod many;
 mod method;
 mod model;
+mod nmf;
 mod penalty;
 mod plan;
 mod polyhedron;
@@ -61,6 +62,7 @@ pub use iterative::{
     Direction, GradientCheck, GradientDescent, Minimize, Minimum, RateSweep, StepRule,
     check_gradient,
 };
+pub use nmf::{Factorization, Nmf};
 pub use plan::Method;
 pub use problem::Problem;
 pub use set::{Projection, ProjectionCheck, Set, check_projection};

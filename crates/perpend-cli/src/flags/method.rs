@@ -202,7 +202,7 @@ impl Run {
     }
 }
 
-fn print_progress(snapshot: &Snapshot<'_>) -> perpend::Result<bool> {
+pub fn print_progress(snapshot: &Snapshot<'_>) -> perpend::Result<bool> {
     // Nobody reading the progress is no reason to stop.
     perpend_report::progress_line(snapshot).map(|line| writeln!(io::stderr(), "{line}"));
     Ok(false)

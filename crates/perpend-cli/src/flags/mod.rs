@@ -6,7 +6,7 @@ mod problem;
 use std::path::PathBuf;
 
 use clap::{Args, Parser};
-pub use method::Run;
+pub use method::{Run, print_progress};
 use perpend::Threads;
 pub use problem::{Problem, Terms, limits};
 
@@ -33,6 +33,8 @@ pub enum Command {
     Solve(Box<Solve>),
     /// Fit a model that is nonlinear in its parameters
     Curve(Box<crate::curve::Flags>),
+    /// Factorise a matrix as W H, with no negative entry in either
+    Nmf(Box<crate::nmf::Flags>),
     /// Write a saved model's prediction for each row of a table, as CSV
     Predict(Box<Predict>),
     /// Run several methods side by side, with a fifth of the rows held out by default

@@ -25,6 +25,8 @@ pub struct MatrixFile {
     pub matrix: OwnedMatrix,
     /// The first number of each line of an svmlight file.
     pub labels: Option<Vec<f64>>,
+    /// Those of a table's columns.
+    pub names: Option<Vec<String>>,
     name: PathBuf,
 }
 
@@ -62,7 +64,7 @@ impl MatrixFile {
             true => (market::read(lines)?, None),
             false => svmlight::read(lines, numbering).map(|it| (it.0, Some(it.1)))?,
         };
-        Ok(Self { matrix, labels, name })
+        Ok(Self { matrix, labels, names: None, name })
     }
 
     /// The values row after row and the number of columns, for a matrix that must have this many `rows`. A
@@ -114,6 +116,7 @@ impl MatrixFile {
         blocks.sort_by_key(|block| block.0);
         let values = Vec::from_iter(blocks.into_iter().flat_map(|block| block.1));
         let shape = (values.len() / positions.len().max(1), positions.len());
-        Ok(Self { matrix: OwnedMatrix::Dense { values, shape }, labels: None, name })
+        let names = Some(header.named().map(str::to_owned).collect());
+        Ok(Self { matrix: OwnedMatrix::Dense { values, shape }, labels: None, names, name })
     }
 }

@@ -131,7 +131,7 @@ impl<'a> Matrix<'a> {
 
     /// The same view, if it holds doubles and each of its columns is contiguous.
     #[inline(always)]
-    pub(super) fn as_columns(self) -> Option<MatRef<'a, f64, usize, usize, faer::ContiguousFwd>> {
+    pub(crate) fn as_columns(self) -> Option<MatRef<'a, f64, usize, usize, faer::ContiguousFwd>> {
         match self.0 {
             View::F64(view) => view.try_as_col_major(),
             View::F32(_) | View::Apart(_) => None,
