@@ -1,6 +1,6 @@
 """Every race, with its rivals and its target. A new workload is a new entry."""
 
-from bench import file_race, lasso, problems, solvers, sparse, steps
+from bench import curves, factors, file_race, lasso, problems, solvers, sparse, steps
 from bench.array_race import ArrayRace
 from bench.file_race import FileRace, GrowthRace
 from bench.frame_race import FrameRace
@@ -9,6 +9,7 @@ from bench.stream_race import STREAM_RACES, StreamRace
 
 PLAIN_RIVALS = (solvers.normal_equations, solvers.centred_normal_equations)
 BOUND_RIVALS = (solvers.gram_daqp, solvers.gram_piqp)
+CURVE_RIVALS = (curves.scipy_leastsq, curves.scipy_curve_fit)
 TABLE = (5_000_000, 20)
 
 RACES: tuple[ArrayRace | FileRace | GrowthRace | FrameRace | StreamRace, ...] = (
@@ -143,6 +144,60 @@ RACES: tuple[ArrayRace | FileRace | GrowthRace | FrameRace | StreamRace, ...] = 
         (steps.numpy_nearest,),
         Target(5),
         steps.perpend_nearest,
+    ),
+    ArrayRace(
+        "curve-small",
+        "Curve",
+        curves.peaks,
+        (250, 8),
+        CURVE_RIVALS,
+        Target(3),
+        curves.perpend_formula,
+    ),
+    ArrayRace(
+        "curve-large",
+        "Curve",
+        curves.peaks,
+        (1_000_000, 8),
+        CURVE_RIVALS,
+        Target(4),
+        curves.perpend_formula,
+    ),
+    ArrayRace(
+        "curve-function",
+        "Curve as a Python function",
+        curves.peaks,
+        (250, 8),
+        (curves.scipy_differences,),
+        Target(1),
+        curves.perpend_function,
+    ),
+    ArrayRace(
+        "nmf-same-loss",
+        "NMF of rank 20, to the same loss",
+        factors.mixtures,
+        (5_000, 2_000, 20),
+        (factors.sklearn_defaults,),
+        Target(2),
+        factors.perpend_to_goal,
+    ),
+    ArrayRace(
+        "nmf-stationary",
+        "NMF of rank 20, on to a stationary point",
+        factors.mixtures,
+        (5_000, 2_000, 20),
+        (factors.sklearn_defaults,),
+        Target(2),
+        factors.perpend_defaults,
+    ),
+    ArrayRace(
+        "nmf-sparse",
+        "Sparse NMF of rank 20, to the same loss",
+        factors.counts,
+        (50_000, 20_000, 20),
+        (factors.sklearn_defaults,),
+        Target(2),
+        factors.perpend_to_goal,
     ),
     FileRace("csv-plain", "CSV", file_race.write_csv, ".csv", TABLE, Target(2, 128)),
     FileRace(

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from perpend import results
+from perpend.factors import Factorization
 from perpend.methods import GradientDescent, PrincipalComponents
 from perpend.sets import ConvexSet, Soft
 from perpend.trace import Trace
@@ -20,16 +21,19 @@ __all__ = [
     "check_projection",
     "compare",
     "cross_validate",
+    "curve_fit",
     "find_learning_rate",
     "fit",
     "load",
     "minimize",
+    "nmf",
     "path",
     "project",
     "rolling",
     "run_command",
     "solve",
     "sweep",
+    "transform",
     "unpickle",
 ]
 
@@ -147,6 +151,44 @@ class _Online(_Stream, total=False):
     learning_rate: float | None
     decay: float | None
 
+_Values: TypeAlias = Mapping[str, float] | ArrayLike
+
+class _Curve(_Reading, total=False):
+    start: _Values
+    fixed: Mapping[str, float] | Sequence[str] | None
+    lower: _Values | None
+    upper: _Values | None
+    sum_to: float | None
+    A_eq: ArrayLike | None
+    b_eq: ArrayLike | None
+    A_ub: ArrayLike | None
+    b_ub: ArrayLike | None
+    constraints: _Constraint | Iterable[_Constraint] | None
+    weights: ArrayLike | None
+    jacobian: Callable[..., ArrayLike] | None
+    method: Literal["auto", "levenberg-marquardt", "lm", "gauss-newton", "gn"]
+    tol: float | None
+    max_iter: int | None
+    starts: int
+    spread: float | None
+    seed: int
+    threads: int | None
+
+class _Nmf(TypedDict, total=False):
+    l1: float
+    l2: float
+    start: Literal["anchors", "random"] | ArrayLike | None
+    restarts: int
+    seed: int
+    tol: float | None
+    max_iter: int | None
+    threads: int | None
+    stop_loss: float | None
+    stop_change: float | None
+    max_time: float | None
+    callback: Callable[[results.Iteration], object] | None
+    progress: bool
+
 VERSION: str
 
 @final
@@ -195,6 +237,8 @@ class Fit:
     def history(self) -> dict[str, _Array]: ...
     @property
     def std_errors(self) -> dict[str, _PerTarget] | None: ...
+    @property
+    def covariance(self) -> _Array | None: ...
     @property
     def t_values(self) -> dict[str, _PerTarget] | None: ...
     @property
@@ -274,6 +318,14 @@ def compare(
 def find_learning_rate(
     X: _Matrix, y: ArrayLike | _Table, **options: Unpack[_Study]
 ) -> results.RateSweep: ...
+def curve_fit(
+    model: str | Callable[..., ArrayLike],
+    data: _Table | ArrayLike,
+    y: ArrayLike | None = None,
+    **options: Unpack[_Curve],
+) -> Fit: ...
+def nmf(V: _Matrix, rank: int, **options: Unpack[_Nmf]) -> Factorization: ...
+def transform(v: _Matrix, h: ArrayLike, l1: float, l2: float, threads: int | None) -> _Array: ...
 def minimize(
     function: _Function, start: ArrayLike, **options: Unpack[_Minimize]
 ) -> results.Minimum: ...
@@ -290,5 +342,5 @@ def project(
     object: ConvexSet, point: ArrayLike, weights: ArrayLike | None, nearest: _Array
 ) -> None: ...
 def load(path: _Path) -> Fit: ...
-def unpickle(model: str, has_target_axis: bool) -> Fit: ...
+def unpickle(model: str, has_target_axis: bool, function: object = None) -> Fit: ...
 def run_command(argv: Sequence[str]) -> int: ...

@@ -1,10 +1,12 @@
 //! The `perpend` command: flags in, library calls, text out.
 
+mod curve;
 mod digest;
 mod failure;
 mod fit;
 mod flags;
 mod input;
+mod nmf;
 mod online;
 mod predict;
 mod solve;
@@ -23,6 +25,8 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let result = match Command::try_parse_from(args) {
         Ok(Command::Fit(flags)) => fit::run(&flags),
         Ok(Command::Solve(flags)) => solve::run(&flags),
+        Ok(Command::Curve(flags)) => curve::run(&flags),
+        Ok(Command::Nmf(flags)) => nmf::run(&flags),
         Ok(Command::Predict(flags)) => predict::run(&flags),
         Ok(Command::Compare(flags)) => studies::compare(&flags),
         Ok(Command::LrFind(flags)) => studies::find_learning_rate(&flags),

@@ -5,12 +5,14 @@
 
 mod array;
 mod columns;
+mod curve;
 mod error;
 mod fit;
 mod functions;
 mod interrupt;
 mod job;
 mod minimize;
+mod nmf;
 mod objects;
 mod options;
 mod output;
@@ -26,9 +28,11 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        curve::curve_fit,
         fit::{Fit, unpickle},
         functions::{compare, cross_validate, find_learning_rate, fit, load, path, solve, sweep},
         minimize::{check_gradient, minimize},
+        nmf::{nmf, transform},
         objects::{check, check_projection, project},
         stream::{Digest, Online, rolling},
     };

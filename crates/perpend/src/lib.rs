@@ -20,9 +20,11 @@
 mod certificate;
 mod components;
 mod constraint;
+mod curve;
 mod data;
 mod driver;
 mod error;
+mod expression;
 mod fit;
 mod inference;
 mod iterative;
@@ -30,6 +32,7 @@ mod linalg;
 mod many;
 mod method;
 mod model;
+mod nmf;
 mod penalty;
 mod plan;
 mod polyhedron;
@@ -45,11 +48,13 @@ mod study;
 mod threads;
 
 pub use constraint::{Binding, Constraint, Limits, Price, Unknown};
+pub use curve::{Curve, CurveFit, CurveFunction, CurveMethod, CurveSearch, curve_r2};
 pub use data::{
     AnyMatrix, Arrays, Data, Dense, Digest, Element, Matrix, OwnedArrays, OwnedMatrix,
     SharedColumn, Source, Sparse, Streamed, WIDEST_DIGEST,
 };
 pub use error::{CallerError, Error, Result};
+pub use expression::{Expression, Function};
 pub use faer;
 pub use fit::{Certificate, Fit, Outcome, Progress, Status};
 pub use inference::{Inference, Significance};
@@ -57,6 +62,7 @@ pub use iterative::{
     Direction, GradientCheck, GradientDescent, Minimize, Minimum, RateSweep, StepRule,
     check_gradient,
 };
+pub use nmf::{Factorization, Nmf};
 pub use plan::Method;
 pub use problem::Problem;
 pub use set::{Projection, ProjectionCheck, Set, check_projection};

@@ -120,7 +120,7 @@ impl<'a> Matrix<'a> {
     }
 
     /// Copies every entry to a matrix of the same shape. Fastest if that is column-major.
-    pub(crate) fn copy_to(self, mut target: MatMut<'_, f64>) {
+    pub fn copy_to(self, mut target: MatMut<'_, f64>) {
         static ONES: [f64; 2048] = [1.0; 2048];
         for (rows, _) in super::block::blocks(0..self.rows(), ONES.len()) {
             let (part, ones) =
@@ -131,7 +131,7 @@ impl<'a> Matrix<'a> {
 
     /// The same view, if it holds doubles and each of its columns is contiguous.
     #[inline(always)]
-    pub(super) fn as_columns(self) -> Option<MatRef<'a, f64, usize, usize, faer::ContiguousFwd>> {
+    pub(crate) fn as_columns(self) -> Option<MatRef<'a, f64, usize, usize, faer::ContiguousFwd>> {
         match self.0 {
             View::F64(view) => view.try_as_col_major(),
             View::F32(_) | View::Apart(_) => None,
