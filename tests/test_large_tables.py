@@ -82,9 +82,11 @@ def test_batches_in_file_order_cross_the_windows(tall):
 
 
 @pytest.mark.parametrize("method", ["sgd", "minibatch", "svrg"])
-def test_stochastic_methods_stream_a_file(method, tall):
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_stochastic_methods_stream_a_table(is_sorted, method, tall):
     path, X, y = tall
-    fit = perpend.fit("y ~ .", path, method=method, lower=-1)
+    table = pl.read_parquet(path).sort("y") if is_sorted else path
+    fit = perpend.fit("I(y + 0) ~ . - y", table, method=method, lower=-1)
     assert fit.status == ("optimal" if method == "svrg" else "stopped")
     exact = perpend.solve(X, y, intercept=True, lower=-1)
     assert fit.objective == pytest.approx(exact.objective, rel=1e-3)

@@ -96,6 +96,18 @@ def test_the_options_of_arrays(tmp_path):
     assert solve(tmp_path / "X", "--l1", "cv", "--folds", "3")["l1"] == pytest.approx(chosen)
 
 
+def test_predictions_never_guess_where_the_columns_count_from(tmp_path):
+    perpend.solve(X, Y).save(tmp_path / "model")
+    (tmp_path / "new").write_text("0 2:1\n0 1:2 3:1\n")
+    assert "--first-index" in command("predict", tmp_path / "model", tmp_path / "new").stderr
+    for first in (0, 1):
+        done = command("predict", tmp_path / "model", tmp_path / "new", f"--first-index={first}")
+        name, *values = done.stdout.split()
+        coef = COEF[1 - first :]
+        assert name == "prediction"
+        assert_close(np.array(values, float), [coef[1], 2 * coef[0] + coef[2]], 1e-12)
+
+
 BANNER = "%%MatrixMarket matrix coordinate real general\n"
 
 

@@ -158,6 +158,10 @@ pub struct Predict {
     #[arg(value_delimiter = ',')]
     pub keep: Option<Vec<String>>,
 
+    /// Where the columns of an svmlight file count from
+    #[arg(long, value_name = "0|1", value_parser = clap::value_parser!(u32).range(0..2))]
+    pub first_index: Option<u32>,
+
     #[command(flatten)]
     pub machine: Machine,
 }

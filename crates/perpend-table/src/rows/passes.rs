@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use perpend::{Arrays, Data, Digest, OwnedArrays, Streamed, Threads};
+use perpend::{Arrays, Data, Digest, Holdout, OwnedArrays, Streamed, Threads};
 
 use super::lane::FEW_COLUMNS;
 use super::window::Window;
@@ -38,9 +38,13 @@ struct Lane {
 }
 
 /// The rows of some of the dealer's parts.
+#[derive(Clone)]
 struct Selection {
     passes: Arc<Passes>,
     is_taken: Vec<bool>,
+    rows: usize,
+    /// The share of them to draw, and its seed.
+    sample: Option<(f64, u64)>,
 }
 
 impl Passes {
@@ -70,7 +74,7 @@ impl Passes {
         digest: Option<Digest>,
         threads: Threads<'_>,
     ) -> perpend::Result<Box<dyn Data>> {
-        let selection = Selection { passes: Arc::clone(self), is_taken };
+        let selection = Selection { passes: Arc::clone(self), is_taken, rows, sample: None };
         let room = if self.empty.columns() > FEW_COLUMNS { KEPT_WIDE_BYTES } else { KEPT_BYTES };
         if rows.saturating_mul(self.empty.row_bytes()) <= room {
             let mut all = self.empty.with_room_for(rows);
@@ -120,12 +124,16 @@ impl Selection {
     fn read(&self, lane: &mut Lane, block: &Block) -> Result<()> {
         let (Lane { frame, layout, dealer, done }, Passes { design, empty, .. }) =
             (lane, &*self.passes);
+        let lot = |(share, seed)| Holdout::new("the sample", share, seed ^ block.index as u64);
+        let mut sample = self.sample.map(lot).transpose()?;
         let mut piece = empty.with_room_for(block.rows());
         for batch in frame.read(block, design.terms.len())? {
             let mut taken = Vec::with_capacity(batch.rows().len());
             for (index, &row) in batch.rows().iter().enumerate() {
                 let part = dealer.as_mut().map_or(Ok(0), |dealer| dealer.next_part(block, row))?;
-                taken.extend(self.is_taken[part].then_some(index));
+                let is_taken =
+                    self.is_taken[part] && sample.as_mut().is_none_or(Holdout::takes_next);
+                taken.extend(is_taken.then_some(index));
             }
             let y = batch.evaluate(&design.response)?;
             piece.push(&layout.terms(design, &batch)?, &y, batch.weights(), &taken);
@@ -158,6 +166,16 @@ impl perpend::Source for Selection {
         };
         let wants_more = self.each_piece(threads, fill).map_err(to_solver)?;
         Ok(wants_more && (window.rows() == 0 || window.empty_into(visit)?))
+    }
+
+    fn sample(
+        &self,
+        seed: u64,
+        threads: Threads<'_>,
+        visit: &mut dyn FnMut(Arrays<'_>) -> perpend::Result<bool>,
+    ) -> perpend::Result<bool> {
+        let share = 0.95 * WINDOW_BYTES as f64 / (self.rows * self.passes.empty.row_bytes()) as f64;
+        Self { sample: Some((share, seed)), ..self.clone() }.pass(1, threads, visit)
     }
 }
 

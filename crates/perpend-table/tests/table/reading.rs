@@ -118,7 +118,7 @@ fn identifiers_are_not_taken_for_a_category() {
         assert_refused(fit("y ~ .", &text), "leave it out with \"- `order id`\"");
         assert_close(&fit("y ~ . - `order id`", &text).unwrap().fit.coef, &[1.0]);
     }
-    assert_refused(fit("y ~ C(x)", line_with(0, "")), "at most 5000 levels");
+    assert_refused(fit("y ~ C(x)", line_with(0, "")), "more than 4000 indicator columns");
 }
 
 #[test]

@@ -53,6 +53,11 @@ pub trait Rows {
         visit: VisitWindow<'_>,
     ) -> Result<bool>;
 
+    /// The same for a seeded sample from all the rows, about as large as a window.
+    fn sample(&mut self, _seed: u64, threads: Threads<'_>, visit: VisitWindow<'_>) -> Result<bool> {
+        self.each_window(1, threads, visit)
+    }
+
     /// The residuals at a point, if they can follow one coefficient at the cost of its non-zeros.
     fn sweeper(&mut self, _: Combination<'_>, _: Threads<'_>) -> Result<Option<Sweeper<'_>>> {
         Ok(None)

@@ -58,6 +58,15 @@ impl Spreads {
         Self { weight, ..self }
     }
 
+    /// Whether these, of some `rows`, lie further from those of `all` than a random sample's would.
+    pub(crate) fn are_unlike(&self, all: &Self, rows: usize) -> bool {
+        let mut columns = self.mean.iter().zip(&all.mean).zip(&all.deviation);
+        let margin = 10.0 / (rows as f64).sqrt();
+        columns.any(|((own, mean), &deviation)| {
+            deviation > 0.0 && (own - mean).abs() > margin * deviation
+        })
+    }
+
     /// The root mean square of a column.
     pub(crate) fn size(&self, column: usize) -> f64 {
         self.mean[column].hypot(self.deviation[column])

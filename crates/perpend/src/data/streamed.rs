@@ -18,6 +18,11 @@ pub trait Source: Sync {
     /// Hands `visit` one window after another for as long as it returns true, and returns its last
     /// answer. Every window but the last has a multiple of `batch` rows, and none is empty.
     fn pass(&self, batch: usize, threads: Threads<'_>, visit: VisitWindow<'_>) -> Result<bool>;
+
+    /// The same for a seeded sample from all the rows, about as large as a window.
+    fn sample(&self, _seed: u64, threads: Threads<'_>, visit: VisitWindow<'_>) -> Result<bool> {
+        self.pass(1, threads, visit)
+    }
 }
 
 /// The [`Data`] of a [`Source`], in the memory of one window.
@@ -165,5 +170,9 @@ impl<S: Source> Rows for &Streamed<S> {
     ) -> Result<bool> {
         self.source
             .pass(batch, threads, &mut |it| it.into_reader().each_window(batch, threads, visit))
+    }
+
+    fn sample(&mut self, seed: u64, threads: Threads<'_>, visit: VisitWindow<'_>) -> Result<bool> {
+        self.source.sample(seed, threads, &mut |it| it.into_reader().each_window(1, threads, visit))
     }
 }

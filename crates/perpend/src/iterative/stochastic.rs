@@ -11,7 +11,7 @@ use super::loss::combination;
 use super::setup::Setup;
 use super::update::Update;
 use super::{Direction, GradientDescent, Loss, Point, Space, Stepper};
-use crate::data::{Arrays, Batch, Rows};
+use crate::data::{Arrays, Batch, Data, Rows};
 use crate::simd::vectorised;
 use crate::{Error, Result, Threads};
 
@@ -29,6 +29,8 @@ pub struct Stochastic<'a> {
     /// The number of rows that count, and one over their mean weight.
     count: usize,
     per_weight: f64,
+    /// Whether an epoch is a sample, because the windows are too unlike each other to take in turn.
+    samples: bool,
     order: Vec<usize>,
     scratch: Vec<f64>,
     rng: Rng,
@@ -75,7 +77,15 @@ impl<'a> Stochastic<'a> {
         let (metric, level) = space.metric.split_at(space.centre.len());
         let (count, mut of_row) = (setup.task.shape.rows, 0.0);
         let per_weight = count as f64 / setup.spreads.weight;
+        let (may_sample, mut sample) = (descent.shuffle && descent.learning_rate.is_none(), None);
         rows.each_window(1, threads, &mut |window| {
+            let size = window.shape().rows;
+            if may_sample
+                && size < count
+                && window.spreads(threads)?.are_unlike(&setup.spreads, size)
+            {
+                sample = sample.max(Some(size));
+            }
             let largest =
                 window.largest_curvature(&space.centre, metric, level.iter().sum(), threads)?;
             of_row = f64::max(of_row, largest * per_weight);
@@ -96,7 +106,8 @@ impl<'a> Stochastic<'a> {
             }
         };
         let flattest = curvature.map_or(1.0, |it| it.smallest.max(it.largest / WORST_CONDITION));
-        let epochs = ((batch / (plain * flattest * count as f64)).ceil() as usize).max(2);
+        let epochs =
+            ((batch / (plain * flattest * sample.unwrap_or(count) as f64)).ceil() as usize).max(2);
         let averages = descent
             .average
             .unwrap_or(descent.learning_rate.is_none() && !descent.variance_reduction);
@@ -107,6 +118,7 @@ impl<'a> Stochastic<'a> {
             rows: Some(rows),
             count,
             per_weight,
+            samples: sample.is_some(),
             most_rows: count,
             order: Vec::new(),
             scratch: Vec::new(),
@@ -145,7 +157,8 @@ impl<'a> Stochastic<'a> {
         let (size, mut left) = (self.descent.batch_size.unwrap_or(1), self.most_rows);
         let Some(mut rows) = self.rows.take() else { return Ok(0) };
         let mut order = std::mem::take(&mut self.order);
-        rows.each_window(size, self.threads, &mut |window| {
+        let (seed, threads) = (self.samples.then(|| self.rng.u64(..)), self.threads);
+        let visit = &mut |window: Arrays<'_>| {
             order.clear();
             order.extend(window.dense.counted_rows());
             let (count, taken) = (order.len(), order.len().min(left));
@@ -155,7 +168,11 @@ impl<'a> Stochastic<'a> {
             self.run_window(&window, &order[..taken], space, ridge, rate)?;
             left -= taken;
             Ok(left > 0 || self.most_rows == self.count)
-        })?;
+        };
+        match seed {
+            Some(seed) => rows.sample(seed, threads, visit)?,
+            None => rows.each_window(size, threads, visit)?,
+        };
         (self.rows, self.order) = (Some(rows), order);
         Ok((self.most_rows - left).div_ceil(size))
     }
