@@ -89,7 +89,7 @@ def test_nist(form, name, which):
 @each_form
 @pytest.mark.parametrize("method", ["levenberg-marquardt", "gauss-newton"])
 def test_estimates_and_covariance_match_scipy(fit_decay, method):
-    fit, (coef, covariance) = fit_decay(method=method), scipy_fit()
+    fit, (coef, covariance) = fit_decay(method=method, keep_coef=True), scipy_fit()
     assert (fit.status, fit.method, fit.rank, fit.rows) == ("optimal", method, 3, 60)
     assert list(fit.coefficients) == ["a", "b", "c"]
     assert_close(fit.coef, coef, 1e-7)
@@ -98,7 +98,8 @@ def test_estimates_and_covariance_match_scipy(fit_decay, method):
     rss = np.sum((Y - decay(X, *coef)) ** 2)
     assert_close([fit.rss, fit.objective, fit.r2], [rss, rss / 120, 1 - rss / 60 / Y.var()])
     loss = fit.history["loss"]
-    assert len(loss) == fit.iterations + 1
+    assert len(loss) == len(fit.history["coef"]) == fit.iterations + 1
+    assert_close(fit.history["coef"][[0, -1]], [[1, 1, 0], fit.coef], 0)
     assert_close(loss[[0, -1]], [np.mean((Y - decay(X, 1, 1, 0)) ** 2) / 2, fit.objective])
 
 

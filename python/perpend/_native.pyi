@@ -172,6 +172,7 @@ class _Curve(_Reading, total=False):
     starts: int
     spread: float | None
     seed: int
+    keep_coef: bool
     threads: int | None
 
 class _Nmf(TypedDict, total=False):

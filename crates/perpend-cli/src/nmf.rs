@@ -165,7 +165,7 @@ fn deliver(flags: &Flags, found: &Factorization, names: Option<&[String]>) -> Re
 
 fn transform(flags: &Flags, nmf: &Nmf, v: &OwnedMatrix, given: &Components) -> Result<(), Failure> {
     let h = Matrix::row_major(&given.values, given.rank, given.columns)?;
-    let w = nmf.transform(v.view()?, h, &flags.settings()?)?;
+    let w = nmf.transform(v.view()?, h, flags.machine.threads()?)?;
     flags.save_w.iter().try_for_each(|path| save_factor(w.as_ref(), None, path))?;
     let mut report = Report { text: String::new(), json: ().into() };
     match (flags.json, &flags.save_w) {

@@ -109,9 +109,8 @@ pub fn transform<'py>(
     let threads =
         threads.map(perpend::Threads::new).transpose().map_err(crate::error::exception)?;
     let problem = Nmf { l1, l2, ..Nmf::new(h.rows()) };
-    let w = interruptible(py, threads.unwrap_or_default(), |threads| {
-        problem.transform(v, h, &Settings { threads, ..Settings::default() })
-    })?;
+    let w =
+        interruptible(py, threads.unwrap_or_default(), |threads| problem.transform(v, h, threads))?;
     Ok(array(py, &w))
 }
 

@@ -28,7 +28,9 @@ pub enum Caution {
 
 pub struct Descent<'a> {
     job: &'a Job<'a>,
-    pub at: Site,
+    at: Site,
+    /// As [`Fit::trail`](crate::Fit::trail), up to the point before this one.
+    trail: Vec<f64>,
     next: Option<Site>,
     caution: Caution,
     start: Vec<f64>,
@@ -49,6 +51,7 @@ impl<'a> Descent<'a> {
         Self {
             job,
             at,
+            trail: Vec::new(),
             next: None,
             caution,
             start,
@@ -57,6 +60,18 @@ impl<'a> Descent<'a> {
             rate: 1.0,
             care,
             is_bold: true,
+        }
+    }
+
+    /// The last point, and on request the trail.
+    pub fn finish(mut self) -> (Site, Vec<f64>) {
+        self.mark();
+        (self.at, self.trail)
+    }
+
+    fn mark(&mut self) {
+        if self.job.keeps_trail {
+            self.trail.extend(self.at.point.iter().chain([&0.0]));
         }
     }
 
@@ -216,6 +231,7 @@ impl Iterate for Descent<'_> {
     }
 
     fn step(&mut self) -> Result<()> {
+        self.mark();
         self.next.take().into_iter().for_each(|next| self.at = next);
         Ok(())
     }

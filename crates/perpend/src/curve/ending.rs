@@ -18,6 +18,7 @@ const FLAT: &str = "here the model responds to none of its parameters; start nea
 pub struct Ending {
     at: Site,
     run: Run,
+    trail: Vec<f64>,
     determination: Determination,
     optimality: f64,
     violation: f64,
@@ -41,7 +42,7 @@ impl Job<'_> {
         let mut descent = Descent::new(self, start, caution);
         run.drive(&mut descent, self.threads)?;
         while run.cut_short && descent.sharpen()? {}
-        let at = descent.at;
+        let (at, trail) = descent.finish();
         let is_stuck = at.optimality() > self.tol && !run.cut_short;
         let optimality = if is_stuck { self.appeal(&at)? } else { at.optimality() };
         let violation = self.feasible.violation(&at.point, 0.0)?;
@@ -53,11 +54,12 @@ impl Job<'_> {
             false if run.cut_short => (Status::MaxIterations, Some(UNFINISHED)),
             false => (Status::Stalled, Some(STALLED)),
         };
-        Ok(Ending { at, run, determination, optimality, violation, status, advice })
+        Ok(Ending { at, run, trail, determination, optimality, violation, status, advice })
     }
 
     pub fn report(&self, ending: Ending) -> CurveFit {
-        let Ending { at, run, determination, optimality, violation, status, advice } = ending;
+        let Ending { at, run, trail, determination, optimality, violation, status, advice } =
+            ending;
         let Determination { inverse, undetermined, open, fitted } = determination;
         let (target, size, squares) = (self.target, at.point.len(), 2.0 * at.linear.loss());
         let outcome = Outcome {
@@ -95,7 +97,7 @@ impl Job<'_> {
             method: self.method.name().into(),
             iterations: run.iterations,
             history: run.history,
-            trail: Vec::new(),
+            trail,
             inference,
         };
         CurveFit { fit, covariance }

@@ -25,6 +25,7 @@ pub struct Job<'a> {
     pub method: CurveMethod,
     pub tol: f64,
     pub limit: usize,
+    pub keeps_trail: bool,
     pub threads: Threads<'a>,
 }
 

@@ -132,7 +132,7 @@ impl<'a> Curve<'a> {
     }
 
     /// Fits from the feasible point nearest `start`. Of the settings, it takes `tol`, `max_iter`
-    /// for each run, `seed` and `threads`.
+    /// for each run, `seed`, `keep_coef` and `threads`.
     pub fn fit(&self, start: &[f64], settings: &Settings<'_>) -> Result<CurveFit> {
         let (began, threads) = (Instant::now(), settings.threads);
         self.search.check(start, settings)?;
@@ -167,6 +167,7 @@ impl<'a> Curve<'a> {
             moving,
             method: self.search.method,
             tol: settings.tol(),
+            keeps_trail: settings.keep_coef,
             limit: settings.max_iter.unwrap_or(DEFAULT_LIMIT),
             threads,
         };
@@ -206,7 +207,9 @@ impl CurveSearch {
         ];
         let refused = refused.into_iter().find_map(|(is_given, what)| is_given.then_some(what));
         let refusal = |what| Err(Error::unsupported(format!("a curve takes no {what}")));
-        refused.or(settings.iterative_only()).map_or(Ok(()), refusal)
+        refused
+            .or(Settings { keep_coef: false, ..*settings }.iterative_only())
+            .map_or(Ok(()), refusal)
     }
 
     fn draw(&self, start: &[f64], region: &Region, rng: &mut Rng) -> Vec<f64> {

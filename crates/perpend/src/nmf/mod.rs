@@ -20,7 +20,9 @@ use source::Side;
 
 use crate::driver::Run;
 use crate::error::Rule;
-use crate::{AnyMatrix, Error, Matrix, Method, Progress, Result, Settings, Start, Status, Stop};
+use crate::{
+    AnyMatrix, Error, Matrix, Method, Progress, Result, Settings, Start, Status, Stop, Threads,
+};
 
 const DEFAULT_LIMIT: usize = 5_000;
 
@@ -104,7 +106,7 @@ impl Nmf {
                 format!("rank is {}; it must be at most the rows and the columns of V", self.rank);
             return Err(Error::Shape(format!("{problem}, which is {rows} × {columns}")));
         }
-        let (v, halves) = (Input::new(v, threads)?, self.halves(settings));
+        let (v, halves) = (Input::new(v, threads)?, self.halves(threads));
         if v.negative > 0.5 * v.energy {
             return Err(Error::unsupported(
                 "V is mostly negative, and non-negative factors can fit only its positive entries",
@@ -135,26 +137,25 @@ impl Nmf {
         &self,
         v: impl Into<AnyMatrix<'a>>,
         h: Matrix<'_>,
-        settings: &Settings<'_>,
+        threads: Threads<'_>,
     ) -> Result<Mat<f64>> {
         let v = v.into();
         let (rows, columns) = v.shape();
-        self.check((rows.max(1), columns), settings)?;
+        self.check((rows.max(1), columns), &Settings::default())?;
         if (h.rows(), h.columns()) != (self.rank, columns) {
             let (rank, found) = (self.rank, format!("{} × {}", h.rows(), h.columns()));
             let problem =
                 format!("H is {found}, but the rank is {rank} and V has {columns} columns");
             return Err(Error::Shape(problem));
         }
-        let (v, h, halves) =
-            (Input::new(v, settings.threads)?, transposed("H", h)?, self.halves(settings));
+        let (v, h, halves) = (Input::new(v, threads)?, transposed("H", h)?, self.halves(threads));
         // The second solve undoes the first one's slight pull toward zero.
         let solve = |w, _| halves.solve(v.source(), Side::Rows, w, &h).map(|half| half.best);
         (0..2).try_fold(Mat::zeros(rows, self.rank), solve)
     }
 
-    fn halves<'a>(&self, settings: &Settings<'a>) -> Halves<'a> {
-        Halves { l1: self.l1, l2: self.l2, threads: settings.threads }
+    fn halves<'a>(&self, threads: Threads<'a>) -> Halves<'a> {
+        Halves { l1: self.l1, l2: self.l2, threads }
     }
 
     fn check(&self, (rows, columns): (usize, usize), settings: &Settings<'_>) -> Result<()> {
