@@ -1,7 +1,7 @@
 //! Many non-negative problems with one Hessian, each from a point that is near its answer.
 
-use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Mat, MatMut};
+use faer::reborrow::ReborrowMut;
+use faer::{Mat, MatMut, MatRef, unzip, zip};
 
 use super::pivoting::{Pivoting, Steps};
 use crate::constraint::Region;
@@ -31,38 +31,36 @@ impl Nonnegative {
         Self { hessian: Mat::from_fn(size, size, scaled), units, region }
     }
 
-    /// Moves each row of `points`, where the gradient is that row of `gradients`, to its minimum.
+    /// Writes the minimum for each row of `points`, where the gradient is that row of `gradients`.
     pub fn solve(
         &self,
-        mut points: MatMut<'_, f64>,
+        points: MatRef<'_, f64>,
         gradients: &Mat<f64>,
+        mut minima: MatMut<'_, f64>,
         threads: Threads<'_>,
     ) -> Result<()> {
         let (targets, size) = points.shape();
         let mut steps = Steps::new(targets, size);
         for (j, &unit) in self.units.iter().enumerate() {
-            let given = points.rb().col(j).iter().zip(gradients.col_as_slice(j));
-            let scaled =
-                steps.anchor.col_as_slice_mut(j).iter_mut().zip(steps.gradient.col_as_slice_mut(j));
-            for ((anchor, slope), (point, gradient)) in scaled.zip(given) {
-                (*anchor, *slope) = (point * unit.recip(), gradient * unit);
-            }
+            let reciprocal = unit.recip();
+            zip!(steps.anchor.col_mut(j), points.col(j))
+                .for_each(|unzip!(to, from)| *to = from * reciprocal);
+            zip!(steps.gradient.col_mut(j), gradients.col(j))
+                .for_each(|unzip!(to, from)| *to = from * unit);
         }
         let mut pivoting = Pivoting::new(&self.hessian, &self.region, targets);
         pivoting.hold_zeros(&steps.anchor);
         pivoting.solve(&mut steps, None, threads)?;
 
         // Where rounding kept the pivots from ending, a gradient step this short is always safe.
-        let rate = 0.5 / size as f64;
+        let (Steps { point, anchor, gradient, .. }, rate) = (steps, 0.5 / size as f64);
         for (j, &unit) in self.units.iter().enumerate() {
-            let from = steps.anchor.col_as_slice(j).iter().zip(steps.gradient.col_as_slice(j));
-            let found = steps.point.col_as_slice(j).iter().zip(from);
-            for (point, (&found, (anchor, slope))) in
-                points.rb_mut().col_mut(j).iter_mut().zip(found)
-            {
-                *point =
-                    unit * if found.is_nan() { (anchor - rate * slope).max(0.0) } else { found };
-            }
+            let all =
+                zip!(minima.rb_mut().col_mut(j), point.col(j), anchor.col(j), gradient.col(j));
+            all.for_each(|unzip!(minimum, found, anchor, slope)| {
+                *minimum =
+                    unit * if found.is_nan() { (anchor - rate * slope).max(0.0) } else { *found };
+            });
         }
         Ok(())
     }

@@ -2,9 +2,9 @@
 
 use faer::linalg::matmul::matmul;
 use faer::reborrow::Reborrow;
-use faer::{Accum, Mat, MatMut, MatRef, Par, unzip, zip};
+use faer::{Accum, Mat, MatRef, Par, unzip, zip};
 
-use super::low_rank::{inner, product};
+use super::low_rank::{cross, inner, product};
 use super::source::{BLOCK, Side, Source, each_block};
 use crate::many::Nonnegative;
 use crate::{Result, Threads};
@@ -32,27 +32,25 @@ impl Halves<'_> {
         &self,
         v: Source<'_>,
         side: Side,
-        mut own: Mat<f64>,
+        own: &Mat<f64>,
         other: &Mat<f64>,
     ) -> Result<Half> {
-        let (rank, entries) = (other.ncols(), other.nrows() as f64);
-        let mut hessian = product(other.transpose(), other.as_ref());
+        let (rank, entries, threads) = (other.ncols(), other.nrows() as f64, self.threads);
+        let mut hessian = cross(other, other, threads);
         (0..rank).for_each(|j| hessian[(j, j)] += entries * self.l2);
-        let (solver, pulls, lasso) =
-            (Nonnegative::new(&hessian), v.times(side, other), entries * self.l1);
-        let cost = rank * (v.cost() + own.nrows() * row_cost(rank));
-        let blocks =
-            each_block(own.as_mut(), cost, self.threads, |rows, mut block: MatMut<'_, f64>| {
-                let mut gradient = Mat::zeros(rows.len(), rank);
-                pulls.write(rows, gradient.as_mut());
-                zip!(&mut gradient).for_each(|unzip!(entry)| *entry = lasso - *entry);
-                matmul(&mut gradient, Accum::Add, block.rb(), &hessian, 1.0, Par::Seq);
-                let before = block.to_owned();
-                solver.solve(block.as_mut(), &gradient, self.threads)?;
-                Ok((-change(&hessian, &gradient, before, block.rb()), gradient))
-            })?;
+        let (solver, pulls) = (Nonnegative::new(&hessian), v.times(side, other, threads));
+        let (cost, lasso) = (rank * (v.cost() + own.nrows() * row_cost(rank)), entries * self.l1);
+        let mut best = Mat::zeros(own.nrows(), rank);
+        let blocks = each_block(best.as_mut(), cost, threads, |rows, mut to| {
+            let (from, mut gradient) = (own.get(rows.clone(), ..), Mat::zeros(rows.len(), rank));
+            pulls.write(rows, gradient.as_mut());
+            zip!(&mut gradient).for_each(|unzip!(entry)| *entry = lasso - *entry);
+            matmul(&mut gradient, Accum::Add, from, &hessian, 1.0, Par::Seq);
+            solver.solve(from, &gradient, to.as_mut(), threads)?;
+            Ok((-change(&hessian, &gradient, from, to.rb()), gradient))
+        })?;
         let (gains, gradients): (Vec<f64>, _) = blocks.into_iter().unzip();
-        Ok(Half { best: own, gain: gains.iter().sum(), hessian, gradients })
+        Ok(Half { best, gain: gains.iter().sum(), hessian, gradients })
     }
 
     /// The lasso and ridge parts of the loss that one column of `own` brings.
@@ -83,7 +81,7 @@ impl Half {
     pub fn change(&self, from: &Mat<f64>, to: &Mat<f64>) -> f64 {
         let of_block = |(gradient, first): (&Mat<f64>, usize)| {
             let [from, to] = [from, to].map(|all| all.subrows(first, gradient.nrows()));
-            change(&self.hessian, gradient, from.to_owned(), to)
+            change(&self.hessian, gradient, from, to)
         };
         self.gradients.iter().zip((0..).step_by(BLOCK)).map(of_block).sum()
     }
@@ -95,8 +93,13 @@ pub fn row_cost(rank: usize) -> usize {
 }
 
 /// From the step itself, so that it loses no digits to the size of V.
-fn change(hessian: &Mat<f64>, gradient: &Mat<f64>, from: Mat<f64>, to: MatRef<'_, f64>) -> f64 {
-    let mut step = from;
-    zip!(&mut step, to).for_each(|unzip!(step, to)| *step = to - *step);
+fn change(
+    hessian: &Mat<f64>,
+    gradient: &Mat<f64>,
+    from: MatRef<'_, f64>,
+    to: MatRef<'_, f64>,
+) -> f64 {
+    let mut step = Mat::zeros(from.nrows(), from.ncols());
+    zip!(&mut step, from, to).for_each(|unzip!(step, from, to)| *step = to - from);
     inner(gradient, &step) + 0.5 * inner(hessian, &product(step.transpose(), step.as_ref()))
 }

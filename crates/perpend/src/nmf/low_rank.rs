@@ -30,7 +30,7 @@ impl LowRank {
     /// still missing changes the loss only as the product of the moves of both factors.
     pub fn widen(mut self, v: Source<'_>, w: &Mat<f64>, threads: Threads<'_>) -> Result<Self> {
         let span = basis(w.clone());
-        let shares = product(span.transpose(), self.left.as_ref());
+        let shares = cross(&span, &self.left, threads);
         matmul(&mut self.left, Accum::Add, &span, &shares, -1.0, Par::Seq);
         let across = v.multiply(Side::Columns, &span, threads)?;
         Ok(Self {
@@ -51,6 +51,18 @@ pub fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Mat<f64> {
     let mut product = Mat::zeros(a.nrows(), b.ncols());
     matmul(&mut product, Accum::Replace, a, b, 1.0, Par::Seq);
     product
+}
+
+/// a' b, summed over runs of rows that do not depend on the number of threads.
+pub fn cross(a: &Mat<f64>, b: &Mat<f64>, threads: Threads<'_>) -> Mat<f64> {
+    const RUN: usize = 512;
+    let of_run = |run: usize| {
+        let rows = run * RUN..a.nrows().min((run + 1) * RUN);
+        product(a.get(rows.clone(), ..).transpose(), b.get(rows, ..))
+    };
+    let shares = threads.ranges(a.nrows().div_ceil(RUN), 4 * RUN * a.ncols() * b.ncols());
+    let parts = threads.map(shares, |runs| Vec::from_iter(runs.map(of_run)));
+    parts.into_iter().flatten().fold(Mat::zeros(a.ncols(), b.ncols()), |sum, part| sum + part)
 }
 
 /// Σ a ∘ b

@@ -150,7 +150,7 @@ impl Nmf {
         }
         let (v, h, halves) = (Input::new(v, threads)?, transposed("H", h)?, self.halves(threads));
         // The second solve undoes the first one's slight pull toward zero.
-        let solve = |w, _| halves.solve(v.source(), Side::Rows, w, &h).map(|half| half.best);
+        let solve = |w, _| halves.solve(v.source(), Side::Rows, &w, &h).map(|half| half.best);
         (0..2).try_fold(Mat::zeros(rows, self.rank), solve)
     }
 

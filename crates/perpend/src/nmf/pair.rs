@@ -3,15 +3,17 @@
 //! The push is the extrapolation of Ang and Gillis (2019), on H alone. So W is always the best for
 //! its H, and the gain of the next H measures how far the pair is from stationary.
 
+use std::rc::Rc;
+
 use faer::{Mat, Scale, unzip, zip};
 
 use super::half::{Half, Halves};
 use super::source::{Side, Source};
 use crate::Result;
 
-#[derive(Clone)]
 pub struct Pair {
-    pub w: Mat<f64>,
+    /// Shared with the pair before, until it changes.
+    pub w: Rc<Mat<f64>>,
     /// H', with a row for each column of V.
     pub h: Mat<f64>,
     pub loss: f64,
@@ -28,16 +30,16 @@ impl Pair {
     pub fn new(rows: usize, h: Mat<f64>, energy: f64, halves: &Halves<'_>) -> Self {
         let w = Mat::zeros(rows, h.ncols());
         let loss = energy + halves.penalty(&w, &h);
-        Self { w, unpushed: h.clone(), h, loss, push: 0.5, ceiling: 1.0 }
+        Self { w: w.into(), unpushed: h.clone(), h, loss, push: 0.5, ceiling: 1.0 }
     }
 
     pub fn best_h(&self, v: Source<'_>, halves: &Halves<'_>) -> Result<Half> {
-        halves.solve(v, Side::Columns, self.h.clone(), &self.w)
+        halves.solve(v, Side::Columns, &self.h, &self.w)
     }
 
     pub fn with_best_w(self, v: Source<'_>, halves: &Halves<'_>) -> Result<Self> {
-        let Half { best, gain, .. } = halves.solve(v, Side::Rows, self.w, &self.h)?;
-        Ok(Self { w: best, loss: self.loss - gain, ..self })
+        let Half { best, gain, .. } = halves.solve(v, Side::Rows, &self.w, &self.h)?;
+        Ok(Self { w: best.into(), loss: self.loss - gain, ..self })
     }
 
     /// The next pair, whose loss is lower. `next` is from [`best_h`](Self::best_h).
@@ -56,7 +58,8 @@ impl Pair {
 
     fn moved_to(&self, h: Mat<f64>, next: &Half, halves: &Halves<'_>) -> Self {
         let loss = self.loss + next.change(&self.h, &h);
-        let mut moved = Self { w: self.w.clone(), h, loss, unpushed: next.best.clone(), ..*self };
+        let mut moved =
+            Self { w: Rc::clone(&self.w), h, loss, unpushed: next.best.clone(), ..*self };
         // Only a penalty decides how a component's size is shared, and alternation finds that slowly.
         if halves.l1 > 0.0 || halves.l2 > 0.0 {
             let before = halves.penalty(&moved.w, &moved.h);
@@ -71,7 +74,7 @@ impl Pair {
         for j in 0..self.w.ncols() {
             let share = halves.balance(&self.w, &self.h, j);
             let factors = [
-                (&mut self.w, share),
+                (Rc::make_mut(&mut self.w), share),
                 (&mut self.h, 1.0 / share),
                 (&mut self.unpushed, 1.0 / share),
             ];

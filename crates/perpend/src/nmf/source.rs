@@ -8,7 +8,7 @@ use faer::linalg::matmul::matmul;
 use faer::reborrow::ReborrowMut;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
-use super::low_rank::{LowRank, product};
+use super::low_rank::{LowRank, cross};
 use crate::simd::vectorised;
 use crate::{Result, Sparse, Threads};
 
@@ -66,12 +66,12 @@ impl<'a> Source<'a> {
     }
 
     /// The product with the `other` factor, which has a row for each of this `side`.
-    pub fn times(self, side: Side, other: &'a Mat<f64>) -> Product<'a> {
+    pub fn times(self, side: Side, other: &'a Mat<f64>, threads: Threads<'_>) -> Product<'a> {
         match self {
             Self::Dense(v) => Product::Dense(side.first(v, v.transpose()).0, Cow::Borrowed(other)),
             Self::LowRank(v) => {
                 let (near, far) = side.first(&v.left, &v.right);
-                Product::Dense(near.as_ref(), Cow::Owned(product(far.transpose(), other.as_ref())))
+                Product::Dense(near.as_ref(), Cow::Owned(cross(far, other, threads)))
             }
             Self::Sparse(v) => {
                 let width = other.ncols().next_multiple_of(8).min(WIDEST_STRIP);
@@ -95,7 +95,7 @@ impl<'a> Source<'a> {
         other: &'a Mat<f64>,
         threads: Threads<'_>,
     ) -> Result<Mat<f64>> {
-        let ((rows, columns), product) = (self.shape(), self.times(side, other));
+        let ((rows, columns), product) = (self.shape(), self.times(side, other, threads));
         let mut all = Mat::zeros(side.first(rows, columns).0, other.ncols());
         let work = |rows, block: MatMut<'_, f64>| {
             product.write(rows, block);

@@ -28,7 +28,7 @@ impl Job<'_> {
             let (own, other) = side.first(&main.left, &main.right);
             let (anchors, zero) = (anchors(own, other, noise), Mat::zeros(own.nrows(), self.rank));
             let plain = Halves { l1: 0.0, l2: 0.0, threads };
-            plain.solve(Source::LowRank(&main), side, zero, &anchors).map(|half| (half, anchors))
+            plain.solve(Source::LowRank(&main), side, &zero, &anchors).map(|half| (half, anchors))
         };
         let ((by_rows, rows), (by_columns, _)) = (fit(Side::Rows)?, fit(Side::Columns)?);
         let h =
