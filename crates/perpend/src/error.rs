@@ -41,6 +41,10 @@ pub enum Error {
     #[error("{0}")]
     Unsupported(String),
 
+    /// A large allocation failed, here or on a GPU.
+    #[error("out of memory: {0}")]
+    OutOfMemory(String),
+
     /// No point meets the constraints.
     #[error(
         "these constraints cannot hold together: {} ({reason}){}",

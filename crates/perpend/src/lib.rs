@@ -17,6 +17,7 @@
 //! A [`Sparse`] matrix goes in [`Arrays`]. Rows that do not fit in memory go through a [`Digest`], or
 //! are [`Streamed`]. All of these solve in the same way.
 
+pub mod backend;
 mod certificate;
 mod components;
 mod constraint;

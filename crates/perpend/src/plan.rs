@@ -253,7 +253,8 @@ fn each_target(task: &Task<'_>, solve: impl Fn(&Task<'_>) -> Result<Answer>) -> 
         fit.enter(0, solve(task)?);
         return Ok(fit);
     }
-    let refusal = || Error::unsupported("with this method, a digest may have only one target");
+    let refusal =
+        || Error::unsupported("with this method, a digest or a GPU takes only one target");
     let rows = task.data.arrays().ok_or_else(refusal)?;
     rows.dense.y.check_finite("y")?;
     for target in 0..task.shape.targets {

@@ -4,7 +4,7 @@ use qd::Quad;
 
 /// The largest power of two up to `size` that has a normal reciprocal. The unit of zero is 1.
 #[inline]
-pub(crate) fn unit_of(size: f64) -> f64 {
+pub fn unit_of(size: f64) -> f64 {
     const EXPONENT: u64 = 0x7ff << 52;
     if size == 0.0 {
         return 1.0;

@@ -1,5 +1,7 @@
 //! Gradients from a few rows at a time. The rows must be stored one after another.
 
+use std::ops::Range;
+
 use super::prefetch::{LINE, prefetch};
 use super::rows::AHEAD;
 use super::sparse::{gather, scatter};
@@ -15,6 +17,34 @@ pub struct Batch<'a> {
     pub coming: &'a [usize],
     /// One over the mean weight of all rows, and over the size of the batch.
     pub per_weight: f64,
+}
+
+/// The same questions, for rows on another processor.
+pub trait Batches {
+    /// The largest of weight · (`base` + Σ metric · (x − centre)²) in any row.
+    fn largest_curvature(
+        &mut self,
+        centre: &[f64],
+        metric: &[f64],
+        base: f64,
+        threads: Threads<'_>,
+    ) -> Result<f64>;
+
+    /// Adds the numbers of the rows of positive weight.
+    fn list_rows(&self, order: &mut Vec<usize>);
+
+    /// Sets the order in which batches take some of those rows.
+    fn arrange(&mut self, order: &[usize]) -> Result<()>;
+
+    /// Over these places in the order, writes the sum of weight · `per_weight` · r · (x − centre),
+    /// and returns the like sum of r.
+    fn batch_gradient(
+        &mut self,
+        places: Range<usize>,
+        per_weight: f64,
+        at: Combination<'_>,
+        slopes: &mut [f64],
+    ) -> Result<f64>;
 }
 
 impl Arrays<'_> {

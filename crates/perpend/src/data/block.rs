@@ -16,12 +16,13 @@ pub(super) const PADDING: usize = 32;
 
 /// How a column enters a block: as `(value − shift) · scale`.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Frame {
+pub struct Frame {
     pub shift: f64,
     pub scale: f64,
 }
 
 impl Frame {
+    /// The value as it is.
     pub const RAW: Self = Self { shift: 0.0, scale: 1.0 };
 }
 

@@ -20,7 +20,7 @@ pub struct Dense<'a> {
 
 /// What one look at the weights tells.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Tally {
+pub struct Tally {
     /// Rows of positive weight.
     pub rows: usize,
     pub weight: Quad,
@@ -31,24 +31,18 @@ pub(crate) struct Tally {
 impl<'a> Dense<'a> {
     /// Rows of equal weight. X may have no columns.
     pub fn new(x: Matrix<'a>, y: Matrix<'a>) -> Result<Self> {
-        let rows = x.rows();
-        if y.rows() != rows {
-            return Err(Error::Shape(format!("X has {rows} rows, but y has {}", y.rows())));
-        }
-        if y.columns() == 0 {
-            return Err(Error::Shape("y has no columns".into()));
-        }
-        let tally = Tally { rows, weight: Quad::from(rows as f64), heaviest: 0 };
-        Ok(Self { x, y, weights: None, tally })
+        Shape::check(x.rows(), y.rows(), y.columns())?;
+        Ok(Self { x, y, weights: None, tally: Tally::equal(x.rows()) })
     }
 
     /// The same rows with a weight for each: 0 drops a row, and 2 repeats it.
     pub fn weighted(self, weights: &'a [f64]) -> Result<Self> {
-        let (rows, found) = (self.x.rows(), weights.len());
-        if found != rows {
-            return Err(Error::Shape(format!("X has {rows} rows, but there are {found} weights")));
-        }
-        Ok(Self { weights: Some(weights), tally: Tally::of(weights)?, ..self })
+        Ok(Self { weights: Some(weights), tally: Tally::of(self.x.rows(), weights)?, ..self })
+    }
+
+    /// X, y and the weights.
+    pub fn parts(&self) -> (Matrix<'a>, Matrix<'a>, Option<&'a [f64]>) {
+        (self.x, self.y, self.weights)
     }
 
     /// The number of columns of `[X y]`.
@@ -100,7 +94,7 @@ impl<'a> Dense<'a> {
     }
 
     /// Copies these rows of `[X y]`, one after another.
-    fn gather(&self, rows: &[usize], copy: &mut Vec<f64>, threads: Threads<'_>) {
+    pub fn gather(&self, rows: &[usize], copy: &mut Vec<f64>, threads: Threads<'_>) {
         let (columns, width) = (self.x.columns(), self.width());
         copy.resize(rows.len() * width, 0.0);
         let share = rows.len().div_ceil(threads.ranges(rows.len(), 8 * width).len()).max(1);
@@ -120,7 +114,8 @@ impl<'a> Dense<'a> {
         });
     }
 
-    pub(crate) fn check_finite(&self) -> Result<()> {
+    /// Refuses the first NaN or infinity.
+    pub fn check_finite(&self) -> Result<()> {
         self.x.check_finite("X")?;
         self.y.check_finite("y")
     }
@@ -157,7 +152,17 @@ impl Data for Dense<'_> {
 }
 
 impl Tally {
-    fn of(weights: &[f64]) -> Result<Self> {
+    /// Of rows that each have a weight of 1.
+    pub fn equal(rows: usize) -> Self {
+        Self { rows, weight: Quad::from(rows as f64), heaviest: 0 }
+    }
+
+    /// Checks that there is a good weight for each of `all` the rows.
+    pub fn of(all: usize, weights: &[f64]) -> Result<Self> {
+        let found = weights.len();
+        if found != all {
+            return Err(Error::Shape(format!("X has {all} rows, but there are {found} weights")));
+        }
         let (mut rows, mut heaviest, mut largest) = (0, 0, 0.0);
         let (mut sum, mut lost) = (0.0, Quad::ZERO);
         for (chunk, weights) in weights.chunks(64).enumerate() {

@@ -6,13 +6,14 @@ use std::ops::Range;
 use pulp::{Arch, Simd, WithSimd};
 use qd::Quad;
 
-use super::Dense;
 use super::arithmetic::{accumulate, triangle, two_sum};
 use super::block::{Block, Frame, blocks, keep_counted};
 use super::gram::{bands, split_rows};
 use super::lanes::Anchored;
 use super::prefetch::Prefetch;
+use super::summary::Summary;
 use super::survey::survey;
+use super::{Dense, Moments};
 use crate::{Error, Result, Threads};
 
 const BLOCK_ROWS: usize = 256;
@@ -21,7 +22,7 @@ const BLOCK_ROWS: usize = 256;
 const SIDE: usize = 2;
 
 /// Σ w z zᵀ, where z is a row of `[X y 1]` in its frames. Weights are scaled to at most 2.
-pub(super) struct ExtendedGram {
+pub struct ExtendedGram {
     /// The largest size in each column.
     pub peaks: Vec<f64>,
     pub frames: Vec<Frame>,
@@ -30,7 +31,12 @@ pub(super) struct ExtendedGram {
 }
 
 impl ExtendedGram {
-    pub fn of(data: &Dense<'_>, threads: Threads<'_>) -> Result<Self> {
+    /// `weight` is the sum of the weights, unscaled.
+    pub fn moments(self, weight: Quad) -> Moments {
+        Summary::centred(self, weight).moments()
+    }
+
+    pub(super) fn of(data: &Dense<'_>, threads: Threads<'_>) -> Result<Self> {
         let (peaks, frames) = survey(data, threads)?;
         let parts =
             threads.map(split_rows(data, threads), |rows| sum_rows(data, rows, &frames, threads));

@@ -20,14 +20,18 @@ const WIDE: usize = 4;
 const BAND: usize = 120;
 
 /// The lower triangle of Σ w z zᵀ, where z is a row of `[X y 1]` in its frames.
-pub(super) struct Gram {
+pub struct Gram {
     pub sums: Vec<f64>,
     pub stride: usize,
 }
 
 impl Gram {
     /// Rounds the rows to `T`, and sums each block in `T`. Weights are scaled to at most 2.
-    pub fn of<T: Real>(data: &Dense<'_>, frames: &[Frame], threads: Threads<'_>) -> Result<Self> {
+    pub(super) fn of<T: Real>(
+        data: &Dense<'_>,
+        frames: &[Frame],
+        threads: Threads<'_>,
+    ) -> Result<Self> {
         let size = data.width() + 1;
         let parts = threads.map(split_rows(data, threads), |rows| {
             let mut block = Block::<T>::new(rows.len().min(block_rows::<T>(size)), size + WIDE - 1);

@@ -29,15 +29,20 @@ mod survey;
 mod tests;
 
 pub use apart::SharedColumn;
-pub(crate) use arithmetic::unit_of;
+pub use arithmetic::unit_of;
 pub use arrays::{AnyMatrix, Arrays, OwnedArrays, OwnedMatrix};
 pub(crate) use batches::Batch;
-pub use dense::Dense;
+pub use batches::Batches;
+pub use block::Frame;
+pub use dense::{Dense, Tally};
 pub use digest::Digest;
+pub use extended::ExtendedGram;
+pub use gram::Gram;
 pub use matrix::{Element, Matrix};
 use qd::Quad;
 pub(crate) use remembered::Remembered;
-pub use rows::{Combination, Rows};
+pub use rounded::{guarded_moments, sampled_rows};
+pub use rows::{Combination, Rows, VisitWindow};
 pub use sparse::{Sparse, Sweeper};
 pub use spreads::Spreads;
 pub use streamed::{Source, Streamed};
@@ -91,6 +96,20 @@ pub trait Data: Sync {
     fn reader(&self) -> Option<Box<dyn Rows + '_>> {
         self.arrays().map(Arrays::into_reader)
     }
+
+    /// The rows, if they are not in memory and yet can be split into folds.
+    fn reweigh(&self) -> Option<&dyn Reweigh> {
+        None
+    }
+}
+
+/// Rows that take other weights without being copied.
+pub trait Reweigh {
+    /// One for each row.
+    fn weights(&self) -> Vec<f64>;
+
+    /// The same rows under these weights.
+    fn under(&self, weights: Vec<f64>) -> Result<Box<dyn Data + '_>>;
 }
 
 /// The sizes of a problem.
@@ -100,6 +119,16 @@ pub struct Shape {
     pub rows: usize,
     pub columns: usize,
     pub targets: usize,
+}
+
+impl Shape {
+    /// Refuses an X and a y that do not belong together.
+    pub fn check(rows: usize, target_rows: usize, targets: usize) -> Result<()> {
+        if target_rows != rows {
+            return Err(Error::Shape(format!("X has {rows} rows, but y has {target_rows}")));
+        }
+        if targets == 0 { Err(Error::Shape("y has no columns".into())) } else { Ok(()) }
+    }
 }
 
 /// The arithmetic in which second moments are summed.
@@ -136,6 +165,17 @@ pub struct Point<'a> {
     pub unit: &'a [f64],
 }
 
+impl Point<'_> {
+    /// The scales of `[X y]` for this target, and r as a combination of those columns and of ones.
+    pub fn scales_and_factors(&self) -> (Vec<f64>, Vec<f64>) {
+        let columns = self.coef.len();
+        let (units, unit) = (&self.unit[..columns], self.unit[columns + self.target]);
+        let slopes = self.coef.iter().zip(units).map(|(coef, own)| -coef * own / unit);
+        let scales = units.iter().chain([&unit]).map(|unit| unit.recip());
+        (scales.collect(), slopes.chain([1.0, -self.intercept / unit]).collect())
+    }
+}
+
 /// Weighted means over the rows, with r = (y − X b − b0) / unit of y. None of them is centred.
 #[derive(Clone, Debug)]
 pub struct Residuals {
@@ -147,7 +187,8 @@ pub struct Residuals {
     pub correlation: Vec<Quad>,
 }
 
-fn check_width(width: usize) -> Result<()> {
+/// Refuses more columns of `[X y]` than moments are formed for.
+pub fn check_width(width: usize) -> Result<()> {
     if width <= MOST_COLUMNS {
         return Ok(());
     }

@@ -26,12 +26,8 @@ pub(super) fn measure(
 ) -> Result<Residuals> {
     let columns = data.x.columns();
     let one_target = Dense { y: data.y.subcolumns(point.target..point.target + 1), ..*data };
-    let (units, unit) = (&point.unit[..columns], point.unit[columns + point.target]);
-    let frame = |unit: &f64| Frame { shift: 0.0, scale: unit.recip() };
-    let frames: Vec<_> = units.iter().chain([&unit]).map(frame).collect();
-    // The residual, as a combination of the scaled columns of [X y 1].
-    let slopes = point.coef.iter().zip(units).map(|(coef, own)| -coef * own / unit);
-    let factors: Vec<_> = slopes.chain([1.0, -point.intercept / unit]).collect();
+    let (scales, factors) = point.scales_and_factors();
+    let frames = Vec::from_iter(scales.into_iter().map(|scale| Frame { shift: 0.0, scale }));
 
     let parts = threads.map(threads.ranges(data.x.rows(), 8 * factors.len()), |rows| {
         Arch::new().dispatch(SumRows {

@@ -5,17 +5,42 @@ use super::block::Frame;
 use super::gram::Gram;
 use super::lanes::Real;
 use super::matrix::{widen, with_view};
-use super::{Dense, Moments};
+use super::{Dense, Moments, Tally};
 use crate::{Result, Threads};
 
 const MOST_SAMPLES: usize = 32;
 
 /// `None` if the sums cannot promise the accuracy of `T`. That includes data that is not finite.
 pub(super) fn moments<T: Real>(data: &Dense<'_>, threads: Threads<'_>) -> Result<Option<Moments>> {
-    let mut frames = sample_frames(data);
+    guard::<T>(
+        sample_frames(data),
+        data.tally.weight.0,
+        |frames| Gram::of::<T>(data, frames, threads),
+        |column, shift| Ok(is_constant(data, column, shift)),
+    )
+}
+
+/// The same in double precision, for rows elsewhere, of this total `weight`. `sample` holds their
+/// [`sampled_rows`], and `is_constant` says whether a column has one value in all counted rows.
+pub fn guarded_moments(
+    sample: &Dense<'_>,
+    weight: f64,
+    sum: impl Fn(&[Frame]) -> Result<Gram>,
+    is_constant: impl Fn(usize, f64) -> Result<bool>,
+) -> Result<Option<Moments>> {
+    let frames = frames_of(sample, &Vec::from_iter(0..sample.x.rows()));
+    guard::<f64>(frames, weight, sum, is_constant)
+}
+
+fn guard<T: Real>(
+    mut frames: Vec<Frame>,
+    weight: f64,
+    sum: impl Fn(&[Frame]) -> Result<Gram>,
+    is_constant: impl Fn(usize, f64) -> Result<bool>,
+) -> Result<Option<Moments>> {
     // A sample can mislead. The first sums then tell where the means really are.
     for _ in 0..2 {
-        let gram = Gram::of::<T>(data, &frames, threads)?;
+        let gram = sum(&frames)?;
         let width = frames.len();
         let ones = &gram.sums[width * gram.stride..][..=width];
         let per_weight = ones[width].recip();
@@ -24,7 +49,7 @@ pub(super) fn moments<T: Real>(data: &Dense<'_>, threads: Threads<'_>) -> Result
             let square = gram.sums[column * (gram.stride + 1)] * per_weight;
             let offset = ones[column] * per_weight;
             let in_range = (T::LEAST_SQUARE..1e100).contains(&square);
-            if !(in_range || square == 0.0 && is_constant(data, column, frame.shift)) {
+            if !(in_range || square == 0.0 && is_constant(column, frame.shift)?) {
                 return Ok(None);
             }
             // Removing an offset larger than the deviation would cancel leading digits.
@@ -34,7 +59,7 @@ pub(super) fn moments<T: Real>(data: &Dense<'_>, threads: Threads<'_>) -> Result
             }
         }
         if centred {
-            return Ok(Some(centre::<T>(gram, &frames, data.tally.weight.0)));
+            return Ok(Some(centre::<T>(gram, &frames, weight)));
         }
     }
     Ok(None)
@@ -47,25 +72,35 @@ fn is_constant(data: &Dense<'_>, column: usize, shift: f64) -> bool {
         || data.counted_rows().all(|row| data.get(row, column) == shift)
 }
 
-/// A shift near the mean, and a unit near the size, from rows spread over the data.
-fn sample_frames(data: &Dense<'_>) -> Vec<Frame> {
-    let rows = data.x.rows();
+/// A few rows of positive weight, spread over all of them.
+pub fn sampled_rows(
+    rows: usize,
+    weights: Option<&[f64]>,
+    tally: Tally,
+) -> impl ExactSizeIterator<Item = usize> {
     let count = (rows / 8).clamp(MOST_SAMPLES / 2, MOST_SAMPLES).min(rows);
-    let (mut sample, gap) = ([0; MOST_SAMPLES], rows / count);
-    for (k, row) in sample[..count].iter_mut().enumerate() {
-        let counted = (k * gap..(k + 1) * gap).find(|&row| data.weight(row) > 0.0);
-        *row = counted.unwrap_or(data.tally.heaviest);
-    }
+    let (gap, counts) =
+        (rows / count, move |&row: &usize| weights.is_none_or(|all| all[row] > 0.0));
+    (0..count).map(move |k| (k * gap..(k + 1) * gap).find(counts).unwrap_or(tally.heaviest))
+}
+
+fn sample_frames(data: &Dense<'_>) -> Vec<Frame> {
+    let rows = sampled_rows(data.x.rows(), data.weights, data.tally);
+    let (mut sample, count) = ([0; MOST_SAMPLES], rows.len());
+    sample.iter_mut().zip(rows).for_each(|(slot, row)| *slot = row);
+    frames_of(data, &sample[..count])
+}
+
+/// A shift near the mean of these rows, and a unit near their size.
+fn frames_of(data: &Dense<'_>, sample: &[usize]) -> Vec<Frame> {
     let mut frames = Vec::with_capacity(data.width());
     for matrix in [data.x, data.y] {
         with_view!(
             matrix,
-            |view| frames.extend(
-                view.col_iter().map(|column| frame_of(&sample[..count], |row| widen(column[row])))
-            ),
-            |apart| frames.extend(
-                apart.each().map(|column| frame_of(&sample[..count], |row| column[(row, 0)]))
-            )
+            |view| frames
+                .extend(view.col_iter().map(|column| frame_of(sample, |row| widen(column[row])))),
+            |apart| frames
+                .extend(apart.each().map(|column| frame_of(sample, |row| column[(row, 0)])))
         );
     }
     frames

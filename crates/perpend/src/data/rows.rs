@@ -9,7 +9,7 @@ use memmap2::MmapMut;
 
 use super::block::blocks;
 use super::strips::{BLOCK_ENTRIES, Strips, add_strips, centred_dot, strips, sum_of};
-use super::{Arrays, Dense, Matrix, Sweeper};
+use super::{Arrays, Batches, Dense, Matrix, Sweeper};
 use crate::simd::vectorised;
 use crate::{Error, Result, Threads};
 
@@ -56,6 +56,11 @@ pub trait Rows {
     /// The same for a seeded sample from all the rows, about as large as a window.
     fn sample(&mut self, _seed: u64, threads: Threads<'_>, visit: VisitWindow<'_>) -> Result<bool> {
         self.each_window(1, threads, visit)
+    }
+
+    /// Takes the place of windows, for rows that work out their own batches.
+    fn batches(&mut self) -> Option<&mut dyn Batches> {
+        None
     }
 
     /// The residuals at a point, if they can follow one coefficient at the cost of its non-zeros.
@@ -166,8 +171,9 @@ impl Rows for DenseRows<'_> {
 
 /// Room for this many doubles. Ordinary pages would take longer to fault in than to fill.
 fn large_buffer(length: usize) -> Result<MmapMut> {
-    let refusal =
-        |_| Error::unsupported("there is no memory for a copy of X; pass it in row-major order");
+    let refusal = |_| {
+        Error::OutOfMemory("there is no room for a copy of X; pass it in row-major order".into())
+    };
     let buffer = MmapMut::map_anon(length * size_of::<f64>()).map_err(refusal)?;
     #[cfg(target_os = "linux")]
     let _ = buffer.advise(memmap2::Advice::HugePage);

@@ -42,7 +42,15 @@ impl Spreads {
         Ok(Self { weight: data.tally.weight.0, mean, deviation })
     }
 
-    pub(super) fn overflow() -> Error {
+    /// The mean and deviation of a column, from the means of its distance from `origin` and of the
+    /// square of that.
+    pub fn about(origin: f64, offset: f64, square: f64) -> (f64, f64) {
+        let variance = square - offset * offset;
+        (origin + offset, if variance < 0.0 { 0.0 } else { variance.sqrt() })
+    }
+
+    /// The error for finite columns whose deviations are not.
+    pub fn overflow() -> Error {
         Error::unsupported("the squares of the data are beyond float64; rescale X or y")
     }
 
@@ -119,8 +127,7 @@ fn describe(data: &Dense<'_>, matrix: Matrix<'_>, threads: Threads<'_>) -> Resul
     let of_column = |j: usize| {
         let (offset, square) =
             parts.iter().fold((0.0, 0.0), |all, it| (all.0 + it.0[j], all.1 + it.1[j]));
-        let variance = square - offset * offset;
-        (origin[j] + offset, if variance < 0.0 { 0.0 } else { variance.sqrt() })
+        Spreads::about(origin[j], offset, square)
     };
     Ok((0..columns).map(of_column).collect())
 }

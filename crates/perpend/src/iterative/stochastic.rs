@@ -11,7 +11,7 @@ use super::loss::combination;
 use super::setup::Setup;
 use super::update::Update;
 use super::{Direction, GradientDescent, Loss, Point, Space, Stepper};
-use crate::data::{Arrays, Batch, Data, Rows};
+use crate::data::{Arrays, Batch, Batches, Combination, Data, Rows};
 use crate::simd::vectorised;
 use crate::{Error, Result, Threads};
 
@@ -75,22 +75,10 @@ impl<'a> Stochastic<'a> {
     ) -> Result<Self> {
         let Setup { space, loss, curvature, .. } = setup;
         let (metric, level) = space.metric.split_at(space.centre.len());
-        let (count, mut of_row) = (setup.task.shape.rows, 0.0);
+        let count = setup.task.shape.rows;
         let per_weight = count as f64 / setup.spreads.weight;
-        let (may_sample, mut sample) = (descent.shuffle && descent.learning_rate.is_none(), None);
-        rows.each_window(1, threads, &mut |window| {
-            let size = window.shape().rows;
-            if may_sample
-                && size < count
-                && window.spreads(threads)?.are_unlike(&setup.spreads, size)
-            {
-                sample = sample.max(Some(size));
-            }
-            let largest =
-                window.largest_curvature(&space.centre, metric, level.iter().sum(), threads)?;
-            of_row = f64::max(of_row, largest * per_weight);
-            Ok(true)
-        })?;
+        let (of_row, sample) = inspect(&mut *rows, descent, setup, metric, level.iter().sum())?;
+        let of_row = of_row * per_weight;
         let of_ridge =
             loss.ridge.iter().zip(metric).map(|(ridge, m)| ridge * m).fold(0.0, f64::max);
         let batch = descent.batch_size.unwrap_or(1) as f64;
@@ -158,23 +146,58 @@ impl<'a> Stochastic<'a> {
         let Some(mut rows) = self.rows.take() else { return Ok(0) };
         let mut order = std::mem::take(&mut self.order);
         let (seed, threads) = (self.samples.then(|| self.rng.u64(..)), self.threads);
-        let visit = &mut |window: Arrays<'_>| {
+        if let Some(batches) = rows.batches() {
             order.clear();
-            order.extend(window.dense.counted_rows());
-            let (count, taken) = (order.len(), order.len().min(left));
-            if self.descent.shuffle {
-                (0..taken).for_each(|k| order.swap(k, self.rng.usize(k..count)));
-            }
-            self.run_window(&window, &order[..taken], space, ridge, rate)?;
+            batches.list_rows(&mut order);
+            let taken = self.shuffle(&mut order, left);
+            self.run_elsewhere(batches, &order[..taken], space, ridge, rate)?;
             left -= taken;
-            Ok(left > 0 || self.most_rows == self.count)
-        };
-        match seed {
-            Some(seed) => rows.sample(seed, threads, visit)?,
-            None => rows.each_window(size, threads, visit)?,
-        };
+        } else {
+            let visit = &mut |window: Arrays<'_>| {
+                order.clear();
+                order.extend(window.dense.counted_rows());
+                let taken = self.shuffle(&mut order, left);
+                self.run_window(&window, &order[..taken], space, ridge, rate)?;
+                left -= taken;
+                Ok(left > 0 || self.most_rows == self.count)
+            };
+            match seed {
+                Some(seed) => rows.sample(seed, threads, visit)?,
+                None => rows.each_window(size, threads, visit)?,
+            };
+        }
         (self.rows, self.order) = (Some(rows), order);
         Ok((self.most_rows - left).div_ceil(size))
+    }
+
+    /// Draws at most `wanted` rows to the front, and returns their number.
+    fn shuffle(&mut self, order: &mut [usize], wanted: usize) -> usize {
+        let (count, taken) = (order.len(), order.len().min(wanted));
+        if self.descent.shuffle {
+            (0..taken).for_each(|k| order.swap(k, self.rng.usize(k..count)));
+        }
+        taken
+    }
+
+    fn run_elsewhere(
+        &mut self,
+        rows: &mut dyn Batches,
+        order: &[usize],
+        space: &Space,
+        ridge: &[f64],
+        rate: f64,
+    ) -> Result<()> {
+        let size = self.descent.batch_size.unwrap_or(1);
+        rows.arrange(order)?;
+        for first in (0..order.len()).step_by(size) {
+            self.threads.check()?;
+            let places = first..order.len().min(first + size);
+            let per_weight = self.per_weight / places.len() as f64;
+            self.take_step(space, ridge, rate, |at, slopes, _| {
+                rows.batch_gradient(places, per_weight, at, slopes)
+            })?;
+        }
+        Ok(())
     }
 
     fn run_window(
@@ -208,7 +231,14 @@ impl<'a> Stochastic<'a> {
             #[inline(always)]
             || {
                 for batch in batches.clone() {
-                    self.take_step(rows, batch?, space, ridge, rate)?;
+                    let batch = batch?;
+                    self.take_step(
+                        space,
+                        ridge,
+                        rate,
+                        #[inline(always)]
+                        |at, slopes, scratch| Ok(rows.batch_gradient(batch, at, slopes, scratch)),
+                    )?;
                 }
                 Ok(())
             },
@@ -218,11 +248,10 @@ impl<'a> Stochastic<'a> {
     #[inline(always)]
     fn take_step(
         &mut self,
-        rows: &Arrays<'_>,
-        batch: Batch<'_>,
         space: &Space,
         ridge: &[f64],
         rate: f64,
+        gradient: impl FnOnce(Combination<'_>, &mut [f64], &mut Vec<f64>) -> Result<f64>,
     ) -> Result<()> {
         let Self { descent, update, iterate, previous, sum, snapshot, scratch, .. } = self;
         if descent.direction() == Direction::Nesterov {
@@ -243,12 +272,7 @@ impl<'a> Stochastic<'a> {
             None => (&*iterate, 1.0),
         };
         let (slopes, level) = update.heading.split_at_mut(space.centre.len());
-        level.fill(rows.batch_gradient(
-            batch,
-            combination(&space.centre, x, share),
-            slopes,
-            scratch,
-        ));
+        level.fill(gradient(combination(&space.centre, x, share), slopes, scratch)?);
         update.heading.iter_mut().zip(x).zip(ridge).for_each(|((g, x), ridge)| *g += ridge * x);
         if let Some((start, _)) = snapshot {
             update.heading.iter_mut().zip(&start.gradient).for_each(|(g, full)| *g += full);
@@ -293,6 +317,33 @@ impl<'a> Stochastic<'a> {
         (stage.left, stage.gap) = (stage.epochs, gap);
         Ok(())
     }
+}
+
+/// The largest weighted curvature of a row, and the size of a sample if epochs must be samples.
+fn inspect(
+    rows: &mut dyn Rows,
+    descent: &GradientDescent,
+    Setup { task, space, spreads, .. }: &Setup<'_>,
+    metric: &[f64],
+    base: f64,
+) -> Result<(f64, Option<usize>)> {
+    if let Some(batches) = rows.batches() {
+        return Ok((batches.largest_curvature(&space.centre, metric, base, task.threads)?, None));
+    }
+    let (may_sample, threads) = (descent.shuffle && descent.learning_rate.is_none(), task.threads);
+    let (mut largest, mut sample) = (0.0, None);
+    rows.each_window(1, threads, &mut |window| {
+        let size = window.shape().rows;
+        if may_sample
+            && size < task.shape.rows
+            && window.spreads(threads)?.are_unlike(spreads, size)
+        {
+            sample = sample.max(Some(size));
+        }
+        largest = window.largest_curvature(&space.centre, metric, base, threads)?.max(largest);
+        Ok(true)
+    })?;
+    Ok((largest, sample))
 }
 
 impl<'a> Stepper<Loss<'a>> for Stochastic<'a> {

@@ -48,7 +48,7 @@ pub struct CrossValidation {
 type Visit<'a> = &'a mut dyn FnMut(&dyn Data, &dyn Data) -> Result<()>;
 
 impl Problem<'_> {
-    /// For rows in memory. `Folds::Grouped` needs the group of each row.
+    /// For rows in memory or on a GPU. `Folds::Grouped` needs the group of each row.
     pub fn cross_validate(
         &self,
         grid: &Grid,
@@ -57,27 +57,28 @@ impl Problem<'_> {
         choice: Choice,
         settings: &Settings<'_>,
     ) -> Result<CrossValidation> {
+        if let Some(rows) = self.data.reweigh() {
+            let weights = rows.weights();
+            let counted = Vec::from_iter((0..weights.len()).filter(|&row| weights[row] > 0.0));
+            let parts = folds.deal(weights.len(), &counted, groups, settings.seed)?;
+            let rows_of = |is_taken: &dyn Fn(usize) -> bool| {
+                rows.under(mask(weights.len(), Some(&weights), &counted, &parts, is_taken))
+            };
+            return self.cross_validate_parts(grid, folds, rows_of, choice, settings);
+        }
         let refusal =
             || Error::unsupported("a single digest cannot be split; pass one for each part");
         let arrays = self.data.arrays().ok_or_else(refusal)?;
         let rows = arrays.dense;
-        if groups.map(<[u64]>::len) != matches!(folds, Folds::Grouped(_)).then_some(rows.x.rows()) {
-            return Err(Error::Shape(
-                "grouped folds, and only they, need one group for each row".into(),
-            ));
-        }
         let counted = Vec::from_iter(rows.counted_rows());
-        let parts = folds.deal(&counted, groups, settings.seed)?;
+        let parts = folds.deal(rows.x.rows(), &counted, groups, settings.seed)?;
         let moments = moments_of_parts(&arrays, &counted, &parts, folds, settings.threads)?;
         let merged = |is_taken: &dyn Fn(usize) -> bool| {
             let mut taken = moments.iter().enumerate().filter(|it| is_taken(it.0)).map(|it| it.1);
             taken.next().map(|first| taken.fold(first.clone(), |all, part| all.merged(part)))
         };
         let masked = |is_taken: &dyn Fn(usize) -> bool| {
-            let mut weights = vec![0.0; rows.x.rows()];
-            let taken = counted.iter().zip(&parts).filter(|it| is_taken(*it.1));
-            taken.for_each(|(&row, _)| weights[row] = rows.weight(row));
-            weights
+            mask(rows.x.rows(), rows.weights, &counted, &parts, is_taken)
         };
         let whole = &Remembered::knowing(self.data, merged(&|_| true));
         self.on(whole).validate(grid, folds, choice, settings, |fold, visit| {
@@ -93,11 +94,11 @@ impl Problem<'_> {
     }
 
     /// For rows that come in parts, such as digests: `rows_of` joins the parts that it is asked for.
-    pub fn cross_validate_parts(
+    pub fn cross_validate_parts<'r>(
         &self,
         grid: &Grid,
         folds: Folds,
-        rows_of: impl Fn(&dyn Fn(usize) -> bool) -> Result<Box<dyn Data>>,
+        rows_of: impl Fn(&dyn Fn(usize) -> bool) -> Result<Box<dyn Data + 'r>>,
         choice: Choice,
         settings: &Settings<'_>,
     ) -> Result<CrossValidation> {
@@ -188,4 +189,18 @@ fn moments_of_parts(
         rows.with_copy(&chosen, &mut copy, threads, |part| part.moments(Precision::Double, threads))
     };
     (0..folds.parts()).map(of_part).collect()
+}
+
+/// The weights of `all` rows: their own in the parts taken, and zero in the others.
+fn mask(
+    all: usize,
+    weights: Option<&[f64]>,
+    counted: &[usize],
+    parts: &[usize],
+    is_taken: &dyn Fn(usize) -> bool,
+) -> Vec<f64> {
+    let mut masked = vec![0.0; all];
+    let taken = counted.iter().zip(parts).filter(|it| is_taken(*it.1));
+    taken.for_each(|(&row, _)| masked[row] = weights.map_or(1.0, |weights| weights[row]));
+    masked
 }

@@ -63,13 +63,19 @@ impl Folds {
         })
     }
 
-    /// The part of each of some rows. Groups are numbered as they first appear.
+    /// The part of each of some `rows` among `all`. Groups are numbered as they first appear.
     pub(super) fn deal(
         self,
+        all: usize,
         rows: &[usize],
         groups: Option<&[u64]>,
         seed: u64,
     ) -> Result<Vec<usize>> {
+        if groups.map(<[u64]>::len) != matches!(self, Self::Grouped(_)).then_some(all) {
+            return Err(Error::Shape(
+                "grouped folds, and only they, need one group for each row".into(),
+            ));
+        }
         let mut numbers = HashMap::new();
         let item = |(k, &row): (usize, &usize)| match groups {
             Some(groups) => {
