@@ -43,6 +43,7 @@ mod set;
 mod settings;
 mod simd;
 mod solve;
+mod stack;
 mod stream;
 mod study;
 mod threads;
@@ -53,6 +54,7 @@ pub use data::{
     AnyMatrix, Arrays, Data, Dense, Digest, Element, Matrix, OwnedArrays, OwnedMatrix,
     SharedColumn, Source, Sparse, Streamed, WIDEST_DIGEST,
 };
+pub use data::{Question, Remote, Reply, RowSlopes};
 pub use error::{CallerError, Error, Result};
 pub use expression::{Expression, Function};
 pub use faer;
@@ -67,6 +69,7 @@ pub use plan::Method;
 pub use problem::Problem;
 pub use set::{Projection, ProjectionCheck, Set, check_projection};
 pub use settings::{Callback, Settings, Snapshot, Start, Stop};
+pub use stack::{Input, LossSlopes, Stack};
 pub use stream::{Estimate, Memory, Online, Rolling, Specification, Standing, Trace};
 pub use study::{
     Assessment, Choice, Contestant, CrossValidation, Folds, Grid, Holdout, Path, Refit, Strengths,

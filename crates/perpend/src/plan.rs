@@ -134,6 +134,7 @@ impl Factor {
     pub fn of(task: &Task<'_>) -> Self {
         let (data, Shape { rows, columns, .. }) = (task.data, task.shape);
         let is_cheap = match data.stored() {
+            _ if data.is_remote() => false,
             Some(_) if columns <= rows.clamp(500, 2000) => true,
             Some(_) if columns <= MOST_TO_FACTOR => return Self::Costly,
             Some(_) => false,

@@ -12,7 +12,7 @@ mod tests;
 pub use binding::Binding;
 pub(crate) use feasible::Feasible;
 pub(crate) use region::{Equality, Region, clamp};
-pub(crate) use restriction::{Linear, Member};
+pub(crate) use restriction::{Linear, Member, Restriction, for_each as restrictions};
 use serde::{Deserialize, Serialize};
 
 use crate::Set;

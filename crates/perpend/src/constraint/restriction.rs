@@ -10,7 +10,7 @@ const OPEN: f64 = f64::INFINITY;
 
 /// What the user calls a restriction.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Label<'a> {
+pub(crate) enum Label<'a> {
     /// An entry of an array of bounds.
     Entry(&'static str, usize),
     Text(&'a str),
@@ -26,7 +26,7 @@ impl fmt::Display for Label<'_> {
 }
 
 /// Unknowns are numbered by column, and the intercept comes last.
-pub(super) enum Restriction {
+pub(crate) enum Restriction {
     /// `lower <= unknown <= upper`, which the user wrote times `factor`.
     Bounds {
         unknown: usize,
@@ -87,7 +87,7 @@ impl Linear {
 }
 
 /// Hands `take` each restriction that the constraints put on a model of this form.
-pub(super) fn for_each<'a>(
+pub(crate) fn for_each<'a>(
     constraints: &'a [Constraint],
     columns: usize,
     has_intercept: bool,

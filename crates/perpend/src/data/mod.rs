@@ -16,8 +16,10 @@ mod matrix;
 mod pack;
 mod prefetch;
 mod remembered;
+mod remote;
 mod residuals;
 mod rounded;
+mod row_slopes;
 mod rows;
 mod sparse;
 mod spreads;
@@ -37,6 +39,9 @@ pub use digest::Digest;
 pub use matrix::{Element, Matrix};
 use qd::Quad;
 pub(crate) use remembered::Remembered;
+pub use remote::{Question, Remote, Reply};
+pub(crate) use row_slopes::RowFunction;
+pub use row_slopes::RowSlopes;
 pub use rows::{Combination, Rows};
 pub use sparse::{Sparse, Sweeper};
 pub use spreads::Spreads;
@@ -85,6 +90,11 @@ pub trait Data: Sync {
     /// The number of entries of X, if it is sparse.
     fn stored(&self) -> Option<usize> {
         self.arrays()?.sparse.map(Sparse::entries)
+    }
+
+    /// Whether the rows are elsewhere, and meant to send only gradients.
+    fn is_remote(&self) -> bool {
+        false
     }
 
     /// A reader of the rows of a single target, if they can be read again and again.

@@ -66,6 +66,10 @@ impl Data for Remembered<'_> {
         self.data.stored()
     }
 
+    fn is_remote(&self) -> bool {
+        self.data.is_remote()
+    }
+
     fn reader(&self) -> Option<Box<dyn Rows + '_>> {
         self.data.reader()
     }

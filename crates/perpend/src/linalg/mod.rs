@@ -8,6 +8,7 @@ mod null_space;
 mod real;
 
 pub use basis::Basis;
+pub use cholesky::Cholesky;
 pub use extended::Extended;
 pub use factor::{Factor, Symmetric};
 pub use null_space::NullSpace;

@@ -123,7 +123,7 @@ impl Problem<'_> {
         )
     }
 
-    fn validate(
+    pub(super) fn validate(
         &self,
         grid: &Grid,
         folds: Folds,

@@ -5,6 +5,7 @@ mod compare;
 mod cross_validation;
 mod folds;
 mod path;
+mod splits;
 
 pub use assess::Assessment;
 pub use compare::Contestant;
