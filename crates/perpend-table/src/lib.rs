@@ -13,6 +13,7 @@
 
 mod arrow;
 mod cell;
+pub mod cluster;
 mod comparison;
 mod csv;
 mod curve;

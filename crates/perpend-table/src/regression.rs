@@ -139,11 +139,24 @@ impl Regression {
             None => rows::digest(&mut table, design, weights, dealer.clone(), threads)?,
         };
         let is_read_again = whole.is_none() && (needs_rows || found.digests.is_empty());
-        let first_part = if dealer.is_some() { Dealer::HELD_OUT } else { 0 };
         let passes = is_read_again.then(|| Passes::new(table, &found, weights, dealer, threads));
         let (rows, digests) = (take(&mut found.rows), take(&mut found.digests));
-        let parts = Parts { rows, digests, passes: passes.transpose()?.map(Arc::new) };
+        let passes = passes.transpose()?.map(Arc::new);
+        let parts = Parts { rows, digests, passes, elsewhere: None };
+        self.prepare(found, parts, whole, (weighted_by, missing), &header, threads)
+    }
 
+    /// Names the coefficients of rows that have been read, and sorts out which of them to fit.
+    pub(crate) fn prepare(
+        &self,
+        found: Digested,
+        parts: Parts,
+        whole: Option<perpend::OwnedArrays>,
+        (weighted_by, missing): (Option<String>, Vec<String>),
+        header: &crate::table::Header,
+        threads: Threads<'_>,
+    ) -> Result<Prepared<'_>> {
+        let first_part = if parts.rows.len() > 1 { Dealer::HELD_OUT } else { 0 };
         let held_out = |part: usize, name: &str, share: f64| match share {
             0.0 => Ok(None),
             _ if parts.rows[part] == 0 => {

@@ -12,8 +12,9 @@ pub struct Dealer {
     /// The folds, the number of rows that they share, and the position of their groups.
     folds: Option<(Folds, usize, Option<usize>)>,
     seed: u64,
-    dealt: usize,
-    groups: IndexSet<String>,
+    /// Both go on from those of any rows before.
+    pub dealt: usize,
+    pub groups: IndexSet<String>,
 }
 
 impl Dealer {

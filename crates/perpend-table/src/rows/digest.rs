@@ -12,7 +12,6 @@ use super::lane::Lane;
 use super::{Dealer, Frame};
 use crate::design::{Design, Levels, Predictor};
 use crate::stored::DigestReader;
-use crate::table::Header;
 use crate::{IndexMap, IndexSet, Result, Table};
 
 pub struct Digested {
@@ -86,16 +85,16 @@ pub fn read(
     lanes.iter().for_each(|lane| dropped.add(&lane.frame.dropped));
     let named = |(position, count): (usize, _)| (header.names[position].clone(), count);
     let dropped_by_column: Vec<_> = dropped.by_column.into_iter().map(named).collect();
-    lanes.retain(|lane| lane.rows.iter().any(|&rows| rows > 0));
-    if lanes.is_empty() {
-        return Err(header.error(no_rows(&dropped_by_column, weights)));
-    }
-
-    let levels = levels(&lanes, &design, &header)?;
-    let predictors = columns(&design, &levels)?;
     let rows = (0..lanes[0].rows.len())
         .map(|part| lanes.iter().map(|lane| lane.rows[part]).sum())
         .collect();
+    lanes.retain(|lane| lane.rows.iter().any(|&rows| rows > 0));
+    if lanes.is_empty() && !table.is_piece() {
+        return Err(header.error(no_rows(&dropped_by_column, weights)));
+    }
+
+    let levels = levels(&lanes, &design, table)?;
+    let predictors = columns(&design, &levels)?;
     if lanes.iter().any(|lane| lane.digests.is_empty()) {
         lanes.clear();
     }
@@ -145,12 +144,13 @@ pub fn prepare(
 }
 
 /// The sorted levels of the rows that were used.
-fn levels(lanes: &[Lane], design: &Design, header: &Header) -> Result<Levels> {
+fn levels(lanes: &[Lane], design: &Design, table: &Table) -> Result<Levels> {
     let mut met: IndexMap<&str, IndexSet<&str>> = IndexMap::default();
     for (category, level) in lanes.iter().flat_map(|lane| lane.layout.levels(design, &lane.frame)) {
         met.entry(category).or_default().insert(level);
     }
     let rows = lanes.iter().flat_map(|lane| &lane.rows).sum();
+    let (rows, header) = (if table.is_piece() { usize::MAX } else { rows }, table.header());
     let sorted = |(category, levels): (&str, IndexSet<&str>)| {
         let dictionary = lanes[0].frame.dictionary(category);
         dictionary.check(&levels, rows, category).map_err(|why| header.error(why))?;

@@ -17,6 +17,8 @@ pub use dealer::Dealer;
 pub use dictionary::Dictionary;
 pub use digest::{Digested, digest, no_rows};
 pub use frame::{Batch, Frame};
+pub use lane::FEW_COLUMNS;
 pub use layout::Layout;
 pub use parts::Parts;
 pub use passes::Passes;
+pub use window::Window;

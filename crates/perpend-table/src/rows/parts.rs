@@ -13,7 +13,11 @@ pub struct Parts {
     pub digests: Vec<Digest>,
     /// Present where digests are absent, or the method takes batches.
     pub passes: Option<Arc<Passes>>,
+    /// Takes their place where the rows are on other machines.
+    pub elsewhere: Option<Box<Select>>,
 }
+
+type Select = dyn Fn(Vec<bool>) -> perpend::Result<Box<dyn Data>>;
 
 impl Parts {
     /// The parts taken, as rows to fit.
@@ -22,6 +26,9 @@ impl Parts {
         is_taken: &dyn Fn(usize) -> bool,
         threads: Threads<'_>,
     ) -> perpend::Result<Box<dyn Data>> {
+        if let Some(select) = &self.elsewhere {
+            return select((0..self.rows.len()).map(is_taken).collect());
+        }
         let digest = self.digest(is_taken, threads)?;
         let Some(passes) = &self.passes else {
             return Ok(Box::new(digest.ok_or(perpend::Error::NoRows)?));

@@ -87,6 +87,16 @@ impl Passes {
             None => Streamed::new(selection, threads)?,
         }))
     }
+
+    /// Visits the rows of the parts taken, a block at a time, while `visit` returns true.
+    pub fn each_piece(
+        self: &Arc<Self>,
+        is_taken: Vec<bool>,
+        threads: Threads<'_>,
+        visit: impl FnMut(&Window) -> perpend::Result<bool>,
+    ) -> Result<bool> {
+        Selection { passes: Arc::clone(self), is_taken }.each_piece(threads, visit)
+    }
 }
 
 impl Selection {

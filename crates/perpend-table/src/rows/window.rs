@@ -8,7 +8,7 @@ use super::Layout;
 use super::layout::Term;
 use crate::design::Design;
 
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Window {
     columns: usize,
     terms: usize,
@@ -22,10 +22,15 @@ pub struct Window {
 
 impl Window {
     pub fn new(design: &Design, layout: &Layout, is_weighted: bool) -> Self {
+        let empty = Self::of_width(layout.columns(), layout.is_sparse(design), is_weighted);
+        Self { terms: design.terms.len(), ..empty }
+    }
+
+    pub fn of_width(columns: usize, is_sparse: bool, is_weighted: bool) -> Self {
         Self {
-            columns: layout.columns(),
-            terms: design.terms.len(),
-            starts: Vec::from_iter(layout.is_sparse(design).then_some(0)),
+            columns,
+            terms: 0,
+            starts: Vec::from_iter(is_sparse.then_some(0)),
             indices: Vec::new(),
             values: Vec::new(),
             y: Vec::new(),
@@ -59,6 +64,27 @@ impl Window {
         24 + if self.is_sparse() { 12 * self.terms } else { 8 * self.columns }
     }
 
+    pub fn bytes(&self) -> usize {
+        24 * self.rows() + 8 * self.values.len() + 4 * self.indices.len()
+    }
+
+    /// Adds one row, from its columns and their values.
+    pub fn push_row(&mut self, entries: impl Iterator<Item = (usize, f64)>, y: f64, weight: f64) {
+        if self.is_sparse() {
+            for (column, value) in entries {
+                self.indices.push(column as u32);
+                self.values.push(value);
+            }
+            self.starts.push(self.values.len());
+        } else {
+            let start = self.values.len();
+            self.values.resize(start + self.columns, 0.0);
+            entries.for_each(|(column, value)| self.values[start + column] = value);
+        }
+        self.y.push(y);
+        self.weights.iter_mut().for_each(|weights| weights.push(weight));
+    }
+
     /// Adds the rows `taken` from a batch.
     pub fn push(
         &mut self,
@@ -69,21 +95,7 @@ impl Window {
     ) {
         for &row in taken {
             let entries = terms.iter().filter_map(|term| term.entry(row));
-            if self.is_sparse() {
-                for (column, value) in entries {
-                    self.indices.push(column as u32);
-                    self.values.push(value);
-                }
-                self.starts.push(self.values.len());
-            } else {
-                let start = self.values.len();
-                self.values.resize(start + self.columns, 0.0);
-                entries.for_each(|(column, value)| self.values[start + column] = value);
-            }
-        }
-        self.y.extend(taken.iter().map(|&row| y[row]));
-        if let Some((ours, theirs)) = self.weights.as_mut().zip(weights) {
-            ours.extend(taken.iter().map(|&row| theirs[row]));
+            self.push_row(entries, y[row], weights.map_or(1.0, |weights| weights[row]));
         }
     }
 

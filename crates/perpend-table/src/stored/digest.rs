@@ -98,26 +98,7 @@ impl SavedDigest {
             (Some(ours), Some(theirs)) => (ours, theirs),
             _ => return Err(refusal("a formula, and the other is of arrays".into())),
         };
-        ours.check(&theirs.formula, theirs.weights.as_deref()).map_err(refusal)?;
-        let (our_terms, their_terms) = (terms(&ours.design), terms(&theirs.design));
-        if let Some(term) = our_terms.symmetric_difference(&their_terms).next() {
-            let term = term.join(":");
-            return Err(refusal(format!(
-                "the term {term}, which the other lacks, or has as another type"
-            )));
-        }
-
-        let mut both = ours.clone();
-        for (category, levels) in &mut both.levels {
-            levels.extend(theirs.levels.get(category).into_iter().flatten().cloned());
-            sort_levels(levels);
-            levels.dedup();
-        }
-        both.missing = IndexSet::from_iter([&ours.missing[..], &theirs.missing].concat())
-            .into_iter()
-            .collect();
-        both.rows_dropped += theirs.rows_dropped;
-        theirs.dropped_by_column.iter().for_each(|(name, count)| both.count_dropped(name, *count));
+        let both = ours.merged(theirs).map_err(refusal)?;
         let columns = every_level(&both.design, &both.levels)?;
         let mut digest = select(&self.digest, ours, &both.design, &columns)?;
         digest.merge(&select(&other.digest, theirs, &both.design, &columns)?, threads)?;
@@ -144,8 +125,33 @@ impl SavedDigest {
     }
 }
 
+impl Provenance {
+    /// That of the rows of both, or what one has that keeps them apart.
+    pub fn merged(&self, theirs: &Self) -> Result<Self, String> {
+        self.check(&theirs.formula, theirs.weights.as_deref())?;
+        let (our_terms, their_terms) = (terms(&self.design), terms(&theirs.design));
+        if let Some(term) = our_terms.symmetric_difference(&their_terms).next() {
+            let term = term.join(":");
+            return Err(format!("the term {term}, which the other lacks, or has as another type"));
+        }
+
+        let mut both = self.clone();
+        for (category, levels) in &mut both.levels {
+            levels.extend(theirs.levels.get(category).into_iter().flatten().cloned());
+            sort_levels(levels);
+            levels.dedup();
+        }
+        both.missing = IndexSet::from_iter([&self.missing[..], &theirs.missing].concat())
+            .into_iter()
+            .collect();
+        both.rows_dropped += theirs.rows_dropped;
+        theirs.dropped_by_column.iter().for_each(|(name, count)| both.count_dropped(name, *count));
+        Ok(both)
+    }
+}
+
 /// A column for each term at each combination of its levels. They have no names.
-fn every_level(design: &Design, levels: &Levels) -> Result<Vec<Predictor>> {
+pub fn every_level(design: &Design, levels: &Levels) -> Result<Vec<Predictor>> {
     let (mut all, mut indicators) = (Vec::new(), 0);
     for term in 0..design.terms.len() {
         let mut combinations = vec![Vec::new()];
@@ -167,7 +173,7 @@ fn every_level(design: &Design, levels: &Levels) -> Result<Vec<Predictor>> {
 }
 
 /// The `wanted` columns of a design. Those of levels that the digest never saw are zero.
-fn select(
+pub fn select(
     digest: &Digest,
     own: &Provenance,
     design: &Design,

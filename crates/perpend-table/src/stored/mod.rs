@@ -14,6 +14,7 @@ use std::path::Path;
 
 pub use checkpoint::Checkpoint;
 pub use digest::SavedDigest;
+pub(crate) use digest::{every_level, select};
 pub(crate) use provenance::Provenance;
 pub(crate) use reader::DigestReader;
 use serde::Serialize;

@@ -57,6 +57,22 @@ impl Input {
         Self::new(name, Kind::Stream(Box::new(stream)))
     }
 
+    /// The same rows in memory, under another name.
+    pub fn renamed(self, name: impl AsRef<Path>) -> Self {
+        Self { name: name.as_ref().to_owned(), ..self }
+    }
+
+    /// The files that a path stands for, in the order of their rows.
+    pub fn files(path: &Path) -> Result<Vec<PathBuf>> {
+        Ok(files::list(path)?.into_iter().map(|(file, _)| file).collect())
+    }
+
+    /// One of those, with the columns that the folders below `root` name.
+    pub fn within(self, root: &Path) -> Result<Vec<Self>> {
+        let place = |it: Self| Self { partition: partition::between(root, &it.name), ..it };
+        Ok(self.expand()?.into_iter().map(place).collect())
+    }
+
     fn new(name: impl AsRef<Path>, kind: Kind) -> Self {
         Self { name: name.as_ref().to_owned(), kind, partition: Partition::new() }
     }

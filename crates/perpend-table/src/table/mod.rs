@@ -128,6 +128,16 @@ impl Table {
         Self { observer: Some(Arc::new(observer)), ..self }
     }
 
+    /// As one piece of a larger table, it may have no rows, and cannot judge a column by itself.
+    pub(crate) fn into_piece(mut self) -> Self {
+        self.options.is_piece = true;
+        self
+    }
+
+    pub(crate) fn is_piece(&self) -> bool {
+        self.options.is_piece
+    }
+
     pub(crate) fn header(&self) -> Arc<Header> {
         Arc::clone(&self.header)
     }
@@ -184,8 +194,8 @@ impl Table {
         mut positions: Vec<usize>,
         threads: Threads<'_>,
     ) -> Result<Vec<usize>> {
-        if positions.is_empty() {
-            return Ok(positions);
+        if positions.is_empty() || self.is_piece() {
+            return Ok(Vec::new());
         }
         let Some(first) = self.next_block()? else { return Ok(positions) };
         positions.retain(|&position| first.values(position).next().is_none());

@@ -16,6 +16,7 @@ pub struct ReadOptions {
     pub(crate) header: Option<HeaderRow>,
     pub(crate) sheet: Option<String>,
     pub(crate) live: bool,
+    pub(crate) is_piece: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
