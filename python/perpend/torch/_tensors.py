@@ -1,0 +1,44 @@
+"""Between tensors and the arrays that the library reads."""
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+
+def as_array(value: object) -> Any:
+    """A CPU tensor of float32 or float64 is shared, not copied. Other values pass through."""
+    if not isinstance(value, Tensor):
+        return value
+    if value.layout != torch.strided:
+        raise ValueError("sparse tensors are not supported; pass tensor.to_dense()")
+    # NumPy has no bfloat16.
+    is_narrow = value.is_floating_point() and value.element_size() < 4
+    return (value.detach().float() if is_narrow else value).numpy(force=True)
+
+
+def as_tensor(values: NDArray[np.float64], like: Tensor) -> Tensor:
+    """With the shape, dtype and device of `like`."""
+    return torch.from_numpy(values).reshape(like.shape).to(like.device, like.dtype)
+
+
+def kind_of(*values: object) -> tuple[torch.device, torch.dtype]:
+    """The device of the first tensor, and the widest float among them."""
+    tensors = [value for value in values if isinstance(value, Tensor)]
+    floats = [tensor.dtype for tensor in tensors if tensor.is_floating_point()]
+    device = tensors[0].device if tensors else torch.device("cpu")
+    return device, reduce(torch.promote_types, floats) if floats else torch.get_default_dtype()
+
+
+def save(ctx: Any, values: tuple[object, ...]) -> None:
+    """Keeps the values for the backward pass, so that autograd notices a change in place."""
+    ctx.others = [None if isinstance(value, Tensor) else value for value in values]
+    ctx.save_for_backward(*(value if isinstance(value, Tensor) else None for value in values))
+
+
+def saved(ctx: Any) -> list[Any]:
+    pairs = zip(ctx.saved_tensors, ctx.others, strict=True)
+    return [other if tensor is None else tensor for tensor, other in pairs]
