@@ -15,7 +15,8 @@ EXAMPLES = {
 }
 
 
-@pytest.mark.parametrize("page", EXAMPLES)
+# The tests of PyTorch and Spark run those pages.
+@pytest.mark.parametrize("page", sorted(EXAMPLES.keys() - {"pytorch.md", "spark.md"}))
 def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(REPOSITORY / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)

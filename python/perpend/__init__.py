@@ -4,6 +4,8 @@
 """
 
 from collections.abc import Iterable
+from importlib import import_module
+from types import ModuleType
 
 from perpend._native import (
     VERSION,
@@ -53,6 +55,7 @@ from perpend.sets import (
     Simplex,
     Soft,
 )
+from perpend.stack import Fits
 from perpend.trace import Trace
 
 __all__ = [
@@ -67,6 +70,7 @@ __all__ = [
     "Digest",
     "Factorization",
     "Fit",
+    "Fits",
     "GradientCheck",
     "GradientDescent",
     "HalfSpace",
@@ -103,6 +107,13 @@ __all__ = [
     "sweep",
 ]
 __version__ = VERSION
+
+
+def __getattr__(name: str) -> ModuleType:
+    """An adapter is imported when it is first used."""
+    if name in ("sklearn", "spark", "torch"):
+        return import_module(f"perpend.{name}")
+    raise AttributeError(f"module 'perpend' has no attribute '{name}'")
 
 
 class InfeasibleError(ValueError):

@@ -1,5 +1,6 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict, Unpack, final, overload
 
 import numpy as np
@@ -13,6 +14,8 @@ from perpend.trace import Trace
 
 __all__ = [
     "VERSION",
+    "Autograd",
+    "Cluster",
     "Digest",
     "Fit",
     "Online",
@@ -300,10 +303,59 @@ class Online:
     @classmethod
     def load(cls, path: _Path) -> Online: ...
 
+@final
+class Autograd:
+    @staticmethod
+    def solve(arguments: dict[str, Any]) -> _Array: ...
+    @staticmethod
+    def pull_back(
+        arguments: dict[str, Any], solution: _Array, upstream: _Array, wanted: list[str]
+    ) -> list[_Array]: ...
+    @staticmethod
+    def loss(
+        point: _Array,
+        X: _Matrix,
+        y: ArrayLike,
+        weights: ArrayLike | None,
+        wanted: Sequence[bool],
+        threads: int,
+    ) -> tuple[float, _Array, list[_Array | None]]: ...
+
+@final
+class Cluster:
+    def __new__(cls, partitions: object, names: list[str]) -> Cluster: ...
+    @staticmethod
+    def serve(
+        request: bytes,
+        number: int,
+        data: _Table,
+        root: _Path | None,
+        reading: dict[str, Any],
+        threads: int,
+    ) -> list[bytes]: ...
+    @staticmethod
+    def serve_vectors(
+        request: bytes, number: int, data: _Arrow, position: int, threads: int
+    ) -> list[bytes]: ...
+    @staticmethod
+    def answer(request: bytes, shard: bytes, threads: int) -> bytes | None: ...
+    @staticmethod
+    def merge(a: bytes, b: bytes) -> bytes: ...
+    @staticmethod
+    def files(path: _Path) -> list[Path]: ...
+    @staticmethod
+    def columns_to_fit(formula: str, names: list[str], reserved: list[str]) -> list[int]: ...
+    @staticmethod
+    def columns_to_predict(fit: Fit, names: list[str]) -> list[int]: ...
+    @staticmethod
+    def predict_vectors(fit: Fit, data: _Arrow) -> _Array: ...
+
 def rolling(
     X: ArrayLike, y: ArrayLike, window: int | None = None, **options: Unpack[_Rolling]
 ) -> Trace: ...
-def solve(X: _Matrix, y: ArrayLike, **options: Unpack[_Solve]) -> Fit: ...
+
+# A stack of problems gives `Fits`. `Any` spares callers a check of which.
+def solve(X: _Matrix, y: ArrayLike, **options: Unpack[_Solve]) -> Fit | Any: ...
 def fit(formula: str, data: _Table, **options: Unpack[_Fit]) -> Fit: ...
 def path(X: _Matrix, y: ArrayLike | _Table, **options: Unpack[_Study]) -> results.Path: ...
 def cross_validate(

@@ -132,6 +132,14 @@ impl<'py> Array<'py> {
         }
     }
 
+    /// What each index of the first axis holds, for up to three axes.
+    pub fn layers(&self) -> Vec<Matrix<'_>> {
+        match &self.values {
+            Floats::Single(array) => layers(array).map(Into::into).collect(),
+            Floats::Double(array) => layers(array).map(Into::into).collect(),
+        }
+    }
+
     fn require(&self, holds: bool, wanted: &str) -> PyResult<()> {
         if holds {
             return Ok(());
@@ -247,4 +255,17 @@ fn view<'a, T: numpy::Element>(array: &'a Bound<'_, PyArrayDyn<T>>) -> MatRef<'a
     // only the array's elements. `Floats` holds aligned arrays of whole steps, and the borrow keeps
     // this one alive. As in NumPy's own routines, the user must not write to it during the call.
     unsafe { MatRef::from_raw_parts(array.data(), length(0), length(1), step(0), step(1)) }
+}
+
+/// As [`view`], of the axes after the first.
+fn layers<'a, T: numpy::Element>(
+    array: &'a Bound<'_, PyArrayDyn<T>>,
+) -> impl Iterator<Item = MatRef<'a, T>> {
+    let length = |axis| array.shape().get(axis).copied().unwrap_or(1);
+    let step = |axis| array.strides().get(axis).map_or(1, |bytes| bytes / size_of::<T>() as isize);
+    (0..length(0)).map(move |k| {
+        let start = array.data().wrapping_offset(k as isize * step(0));
+        // SAFETY: as in `view`, for an index within the first axis.
+        unsafe { MatRef::from_raw_parts(start, length(1), length(2), step(1), step(2)) }
+    })
 }

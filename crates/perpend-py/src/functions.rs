@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use numpy::PyArray1;
 use perpend::{Contestant, Grid, Strengths};
-use perpend_table::{Model, Requirement};
+use perpend_table::{Model, Requirement, Search};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 
@@ -28,6 +28,7 @@ const DEFAULT_TEST_SIZE: f64 = 0.2;
 ///
 /// X is n x p, and y holds n values, or is n x k for k targets. Float32 and float64 arrays are read
 /// in place, in any layout. X may be a SciPy sparse matrix, which is never made dense.
+/// A stack of problems, with X batch x n x p and y batch x n, gives `Fits`.
 ///
 /// The problem: weights, intercept=False, l1=0, l2=0, standardize=False, penalty_weights.
 /// Constraints: lower, upper, sum_to, A_eq, b_eq, A_ub, b_ub, and constraints, a list of sets and of
@@ -45,7 +46,10 @@ pub fn solve<'py>(
     X: &Any<'py>,
     y: &Any<'py>,
     options: Option<&Bound<'py, PyDict>>,
-) -> PyResult<Fit> {
+) -> PyResult<Any<'py>> {
+    if crate::stack::is_stack(X) {
+        return crate::stack::solve(X, y, options);
+    }
     if X.is_instance_of::<PyString>() {
         return Err(bad_input("X must hold real numbers, but holds text; for a formula, use fit"));
     }
@@ -54,7 +58,8 @@ pub fn solve<'py>(
     let needs = Needs { is_single: true, ..Needs::default() };
     let fit =
         job::run(X, y, options, needs, |job| job.fit(job.problem.solve_with(&job.settings)?))?;
-    warn_about(X.py(), [&fit.model.fit]).map(|()| fit)
+    warn_about(X.py(), [&fit.model.fit])?;
+    Ok(Bound::new(X.py(), fit)?.into_any())
 }
 
 /// Fits a formula, such as "price ~ . - id", to a table: paths, or a pandas, Polars or Arrow table.
@@ -153,7 +158,9 @@ pub fn cross_validate<'py>(
     y: &Any<'py>,
     options: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Any<'py>> {
-    let (py, options) = (X.py(), Options::new(options, &["folds", "groups", "ordered", "rule"])?);
+    let extras = &["folds", "groups", "ordered", "rule", "_splits"];
+    let (py, options) = (X.py(), Options::new(options, extras)?);
+    let splits: Option<Vec<[Vec<usize>; 2]>> = options.extract("_splits")?;
     let search = options.search(grid_of(&options))?;
     let groups = options
         .extra("groups")
@@ -166,13 +173,19 @@ pub fn cross_validate<'py>(
             prepared.cross_validate(&job.settings).map(|(found, model)| (found, model.into()))
         }
         Origin::Arrays { .. } => {
-            let found = job.problem.cross_validate(
-                &search.grid,
-                search.folds,
-                groups.as_deref(),
-                search.choice,
-                &job.settings,
-            )?;
+            let (Search { grid, folds, choice, .. }, settings) = (&search, &job.settings);
+            let found = match &splits {
+                Some(splits) => {
+                    job.problem.cross_validate_splits(grid, splits, *choice, settings)?
+                }
+                None => job.problem.cross_validate(
+                    grid,
+                    *folds,
+                    groups.as_deref(),
+                    *choice,
+                    settings,
+                )?,
+            };
             job.fit(found.fit.clone()).map(|fit| (found, fit))
         }
     })?;

@@ -7,12 +7,12 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::array::Rows;
+use crate::cluster::Whereabouts;
 use crate::error::{bad_input, exception};
 use crate::fit::Fit;
 use crate::interrupt::interruptible;
 use crate::objects::build;
 use crate::options::{Options, Run};
-use crate::source::Source;
 
 /// An exact solve of this size keeps the GIL. It is over long before a busy thread would hand it back.
 const FEW_ENTRIES: usize = 1 << 14;
@@ -147,10 +147,10 @@ fn on_table<R: Send>(
         ..Regression::new(formula).map_err(exception)?
     };
     let (source, run, widths) =
-        (Source::new(data, options.reading.as_ref())?, &options.run, &options.widths);
+        (Whereabouts::new(data, options.reading.as_ref())?, &options.run, &options.widths);
     interruptible(data.py(), run.settings.threads, |threads| {
         run.watched(threads, |settings| {
-            let prepared = &regression.read(source.open()?, needs.rows, settings)?;
+            let prepared = &source.read(&regression, needs.rows, settings)?;
             Options::check_widths(widths, prepared.columns())?;
             let (problem, settings) = (prepared.problem(), prepared.settings(settings));
             work(&Job { problem, settings, test: prepared.test(), origin: Origin::Table(prepared) })
@@ -186,7 +186,7 @@ fn on_arrays<'py, R: Send>(
     let validation = validation.as_ref().map(Rows::arrays).transpose()?;
 
     Options::check_widths(&options.widths, columns).map_err(exception)?;
-    let naming = Naming::of_arrays(columns, intercept);
+    let naming = Naming::of_columns(options.column_names.as_deref(), columns, intercept);
     let constraints = &naming.constraints(options.requirements).map_err(exception)?;
     let weights = options
         .penalty_weights

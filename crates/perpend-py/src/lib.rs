@@ -4,6 +4,7 @@
 //! and builds no attribute before it is asked for.
 
 mod array;
+mod cluster;
 mod columns;
 mod curve;
 mod error;
@@ -18,6 +19,7 @@ mod options;
 mod output;
 mod source;
 mod sparse;
+mod stack;
 mod stream;
 
 #[pyo3::pymodule]
@@ -28,12 +30,14 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        cluster::Cluster,
         curve::curve_fit,
         fit::{Fit, unpickle},
         functions::{compare, cross_validate, find_learning_rate, fit, load, path, solve, sweep},
         minimize::{check_gradient, minimize},
         nmf::{nmf, transform},
         objects::{check, check_projection, project},
+        stack::Autograd,
         stream::{Digest, Online, rolling},
     };
 

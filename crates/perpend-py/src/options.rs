@@ -24,6 +24,8 @@ pub struct Options<'py> {
     pub l2: Strength,
     pub standardize: Option<bool>,
     pub penalty_weights: Option<PenaltyWeights>,
+    /// What constraints call the columns of arrays, for adapters that know their names.
+    pub column_names: Option<Vec<String>>,
     pub requirements: Vec<Requirement>,
     /// The name and the width of each matrix of constraints.
     pub widths: Vec<(&'static str, usize)>,
@@ -102,6 +104,7 @@ impl<'py> Options<'py> {
             }
             "sum_to" => require(value.extract::<Option<f64>>()?.map(Constraint::sum_to)),
             "constraints" => self.requirements.extend(objects::requirements(value)?),
+            "_column_names" => self.column_names = value.extract()?,
             "weights" => self.weights = given.cloned(),
             "l1" => self.l1 = Strength::new("l1", value)?,
             "l2" => self.l2 = Strength::new("l2", value)?,

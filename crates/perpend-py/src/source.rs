@@ -17,7 +17,7 @@ const NAME: &str = "data";
 
 /// A table that is not open yet, since opening may wait, and so belongs outside the GIL.
 pub struct Source {
-    inputs: Vec<Input>,
+    pub inputs: Vec<Input>,
     options: ReadOptions,
 }
 
@@ -77,14 +77,7 @@ fn frame(data: &Bound<'_, PyAny>) -> PyResult<Option<Input>> {
     }
     let is_lazy = data.hasattr("collect_batches")?;
     let data = if is_lazy { data.call_method0("collect_batches")? } else { data.clone() };
-    let Some(export) = data.getattr_opt("__arrow_c_stream__")? else { return Ok(None) };
-    let capsule = export.call0()?;
-    let pointer = capsule.cast::<PyCapsule>()?.pointer_checked(Some(c"arrow_array_stream"))?;
-    // SAFETY: by the Arrow PyCapsule interface, a capsule of this name holds a stream, which its
-    // consumer moves out.
-    let stream = unsafe { RecordBatchStreamReader::from_raw(pointer.cast().as_ptr()) };
-    let refusal = |cause| bad_input(format!("data cannot be read as a table: {cause}"));
-    let stream = stream.map_err(refusal)?;
+    let Some(stream) = stream(&data)? else { return Ok(None) };
     if !data.hasattr("__len__")? {
         return Ok(Some(Input::stream(NAME, stream)));
     }
@@ -92,6 +85,20 @@ fn frame(data: &Bound<'_, PyAny>) -> PyResult<Option<Input>> {
     let schema = stream.schema();
     let batches: Result<Vec<RecordBatch>, _> = data.py().detach(|| stream.collect());
     Ok(Some(Input::batches(NAME, schema, batches.map_err(refusal)?)))
+}
+
+pub fn stream(data: &Bound<'_, PyAny>) -> PyResult<Option<RecordBatchStreamReader>> {
+    let Some(export) = data.getattr_opt("__arrow_c_stream__")? else { return Ok(None) };
+    let capsule = export.call0()?;
+    let pointer = capsule.cast::<PyCapsule>()?.pointer_checked(Some(c"arrow_array_stream"))?;
+    // SAFETY: by the Arrow PyCapsule interface, a capsule of this name holds a stream, which its
+    // consumer moves out.
+    let stream = unsafe { RecordBatchStreamReader::from_raw(pointer.cast().as_ptr()) };
+    stream.map(Some).map_err(refusal)
+}
+
+fn refusal(cause: impl std::fmt::Display) -> PyErr {
+    bad_input(format!("data cannot be read as a table: {cause}"))
 }
 
 fn with_option(

@@ -96,11 +96,16 @@ fn read_rolling(window: Option<usize>, options: &Options<'_>) -> PyResult<Rollin
 }
 
 /// The problem that the options state about so many columns.
-fn specification(options: &Options<'_>, columns: usize) -> perpend_table::Result<Specification> {
+pub fn specification(
+    options: &Options<'_>,
+    columns: usize,
+) -> perpend_table::Result<Specification> {
     Options::check_widths(&options.widths, columns)?;
     let intercept = options.intercept.unwrap_or(false);
-    let (naming, weights) =
-        (Naming::of_arrays(columns, intercept), options.penalty_weights.as_ref());
+    let (naming, weights) = (
+        Naming::of_columns(options.column_names.as_deref(), columns, intercept),
+        options.penalty_weights.as_ref(),
+    );
     Ok(Specification {
         intercept,
         l1: options.l1.fixed,
