@@ -1,6 +1,6 @@
 """Every race, with its rivals and its target. A new workload is a new entry."""
 
-from bench import curves, factors, file_race, lasso, problems, solvers, sparse, steps
+from bench import adapters, curves, factors, file_race, lasso, problems, solvers, sparse, steps
 from bench.array_race import ArrayRace
 from bench.file_race import FileRace, GrowthRace
 from bench.frame_race import FrameRace
@@ -12,7 +12,7 @@ BOUND_RIVALS = (solvers.gram_daqp, solvers.gram_piqp)
 CURVE_RIVALS = (curves.scipy_leastsq, curves.scipy_curve_fit)
 TABLE = (5_000_000, 20)
 
-RACES: tuple[ArrayRace | FileRace | GrowthRace | FrameRace | StreamRace, ...] = (
+RACES: tuple[ArrayRace | FileRace | GrowthRace | FrameRace | StreamRace | adapters.Race, ...] = (
     ArrayRace("plain-large", "Plain", problems.plain, (1_000_000, 100), PLAIN_RIVALS, Target(1.5)),
     ArrayRace("plain-small", "Plain", problems.plain, (1_000, 10), PLAIN_RIVALS, Target(3)),
     ArrayRace(
@@ -224,4 +224,5 @@ RACES: tuple[ArrayRace | FileRace | GrowthRace | FrameRace | StreamRace, ...] = 
     FrameRace("frame-narrow", (2_000_000, 20), Target(0.67)),
     FrameRace("frame-wide", (1_000_000, 100), Target(0.67)),
     *STREAM_RACES,
+    *adapters.RACES,
 )

@@ -15,12 +15,14 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import perpend
-from perpend.sklearn import LeastSquares, LeastSquaresCV
+from perpend.sklearn import NMF, LeastSquares, LeastSquaresCV
 from support import PATIENCE, assert_close, each_constraint, regression
 
 
 @pytest.mark.parametrize(
-    "estimator", [LeastSquares(), LeastSquares(l1=0.01, lower=-1e3), LeastSquaresCV()], ids=repr
+    "estimator",
+    [LeastSquares(), LeastSquares(l1=0.01, lower=-1e3), LeastSquaresCV(), NMF()],
+    ids=repr,
 )
 def test_every_check_of_scikit_learn(estimator):
     check_estimator(estimator)
@@ -99,6 +101,15 @@ def test_groups_and_several_targets():
     split = LeastSquaresCV(cv=GroupKFold(3)).fit(X, y[:, 1], groups=groups)
     assert native.l1_[1] == pytest.approx(split.l1_)
     assert_close(native.predict(X)[:, 1], split.predict(X))
+
+
+def test_nmf_recovers_a_planted_product():
+    rng = np.random.default_rng(0)
+    W, H = np.vstack([np.eye(3), rng.random((60, 3))]), rng.random((3, 12))
+    model = NMF(3).set_output(transform="pandas").fit((W @ H)[:40])
+    weights = pickle.loads(pickle.dumps(model)).transform((W @ H)[40:])
+    assert list(weights) == ["nmf0", "nmf1", "nmf2"]
+    assert_close(model.inverse_transform(weights), (W @ H)[40:], 1e-7)
 
 
 def test_in_a_parallel_search():

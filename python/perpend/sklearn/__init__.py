@@ -5,5 +5,6 @@ from perpend._extras import require
 require("sklearn", "sklearn")
 
 from perpend.sklearn._linear import LeastSquares, LeastSquaresCV
+from perpend.sklearn._nmf import NMF
 
-__all__ = ["LeastSquares", "LeastSquaresCV"]
+__all__ = ["NMF", "LeastSquares", "LeastSquaresCV"]
