@@ -10,10 +10,9 @@ from scipy import sparse
 
 import perpend
 import test_docs
-from extras import needs
 from support import assert_close
 
-needs("pyspark")
+pytest.importorskip("pyspark", reason="Spark is missing; run scripts/test-adapters")
 
 from pyspark.ml import Pipeline, PipelineModel  # noqa: E402
 from pyspark.ml.feature import VectorAssembler  # noqa: E402

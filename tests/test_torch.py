@@ -5,10 +5,9 @@ import pytest
 
 import perpend
 import test_docs
-from extras import needs
 from support import assert_close, regression
 
-torch = needs("torch")
+torch = pytest.importorskip("torch", reason="PyTorch is missing; run scripts/test-adapters")
 
 
 def tensors(**arrays):

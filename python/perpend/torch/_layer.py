@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from perpend._native import Autograd
-from perpend.torch._tensors import as_array, as_tensor, kind_of, save, saved
+from perpend.torch._tensors import as_array, as_result, as_tensor, save, saved
 
 Value = Tensor | ArrayLike | None
 
@@ -24,7 +24,7 @@ class _Solve(torch.autograd.Function):
         # The float64 solution is kept, since rounding would take it off its constraints.
         ctx.names, ctx.options, ctx.solution = names, options, solution
         save(ctx, values)
-        return torch.from_numpy(solution).to(*kind_of(*values[:2]), copy=True)
+        return as_result(solution, *values[:2])
 
     @staticmethod
     @once_differentiable

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from perpend._native import Autograd
-from perpend.torch._tensors import as_array, as_tensor, kind_of
+from perpend.torch._tensors import as_array, as_result, as_tensor
 
 
 class _Loss(torch.autograd.Function):
@@ -28,8 +28,7 @@ class _Loss(torch.autograd.Function):
             as_tensor(slope, given) if slope is not None and isinstance(given, Tensor) else None
             for slope, given in pairs
         ]
-        device, dtype = kind_of(coef, *rows[:2])
-        return torch.tensor(value, device=device, dtype=dtype)
+        return as_result(value, coef, *rows[:2])
 
     @staticmethod
     @once_differentiable

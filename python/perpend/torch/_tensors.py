@@ -1,11 +1,11 @@
-"""Between tensors and the arrays that the library reads."""
+"""Every conversion between tensors and the arrays that the library reads."""
 
 from functools import reduce
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 
@@ -25,12 +25,12 @@ def as_tensor(values: NDArray[np.float64], like: Tensor) -> Tensor:
     return torch.from_numpy(values).reshape(like.shape).to(like.device, like.dtype)
 
 
-def kind_of(*values: object) -> tuple[torch.device, torch.dtype]:
-    """The device of the first tensor, and the widest float among them."""
-    tensors = [value for value in values if isinstance(value, Tensor)]
+def as_result(values: ArrayLike, *inputs: object) -> Tensor:
+    """A copy on the device of the first tensor among `inputs`, in the widest float among them."""
+    tensors = [value for value in inputs if isinstance(value, Tensor)]
     floats = [tensor.dtype for tensor in tensors if tensor.is_floating_point()]
-    device = tensors[0].device if tensors else torch.device("cpu")
-    return device, reduce(torch.promote_types, floats) if floats else torch.get_default_dtype()
+    dtype = reduce(torch.promote_types, floats) if floats else torch.get_default_dtype()
+    return torch.tensor(values, device=tensors[0].device, dtype=dtype)
 
 
 def save(ctx: Any, values: tuple[object, ...]) -> None:

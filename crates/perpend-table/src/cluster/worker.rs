@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
 
 use arrow_array::RecordBatchReader;
 use perpend::{Digest, Threads};
@@ -189,25 +188,21 @@ impl Partition {
             (dealer.as_ref().map_or(1, Dealer::parts), whole.design.predictors(&whole.levels)?);
         let found =
             Digested { levels: whole.levels, predictors, ..Digested::of_numbers(whole.design)? };
-        let passes =
-            Arc::new(Passes::new(self.table, &found, plan.weights.as_deref(), dealer, threads)?);
+        let passes = Passes::new(self.table, &found, plan.weights.as_deref(), dealer, threads)?;
         for part in 0..parts {
             let mut waiting: Option<Window> = None;
-            passes.each_piece(
-                Vec::from_iter((0..parts).map(|it| it == part)),
-                threads,
-                |piece| {
-                    match &mut waiting {
-                        Some(window) => window.append(piece, 0..piece.rows()),
-                        None => waiting = Some(piece.clone()),
-                    }
-                    let mut full = waiting.take_if(|window| window.bytes() > SHARD_BYTES);
-                    full.as_mut()
-                        .map_or(Ok(()), |it| keep(part, it))
-                        .map_err(perpend::Error::caller)?;
-                    Ok(true)
-                },
-            )?;
+            let is_taken = Vec::from_iter((0..parts).map(|it| it == part));
+            passes.each_piece(&is_taken, None, threads, |piece| {
+                match &mut waiting {
+                    Some(window) => window.append(piece, 0..piece.rows()),
+                    None => waiting = Some(piece.clone()),
+                }
+                let mut full = waiting.take_if(|window| window.bytes() > SHARD_BYTES);
+                full.as_mut()
+                    .map_or(Ok(()), |it| keep(part, it))
+                    .map_err(perpend::Error::caller)?;
+                Ok(true)
+            })?;
             waiting.filter(|it| it.rows() > 0).map_or(Ok(()), |mut it| keep(part, &mut it))?;
         }
         Ok(shards)

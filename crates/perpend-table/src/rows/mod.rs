@@ -10,6 +10,7 @@ mod lane;
 mod layout;
 mod parts;
 mod passes;
+mod raw;
 mod window;
 
 pub use column::Column;

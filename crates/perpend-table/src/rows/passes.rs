@@ -43,9 +43,11 @@ struct Selection {
     passes: Arc<Passes>,
     is_taken: Vec<bool>,
     rows: usize,
-    /// The share of them to draw, and its seed.
-    sample: Option<(f64, u64)>,
+    sample: Sample,
 }
+
+/// The share of the rows to draw, and its seed.
+type Sample = Option<(f64, u64)>;
 
 impl Passes {
     pub fn new(
@@ -82,7 +84,7 @@ impl Passes {
                 all.append(piece, 0..piece.rows());
                 Ok(true)
             };
-            selection.each_piece(threads, add).map_err(to_solver)?;
+            self.each_piece(&selection.is_taken, None, threads, add).map_err(to_solver)?;
             let (x, y, weights) = all.into_parts()?;
             return Ok(Box::new(OwnedArrays::new(x, Arc::new(y), weights)?));
         }
@@ -92,33 +94,23 @@ impl Passes {
         }))
     }
 
-    /// Visits the rows of the parts taken, a block at a time, while `visit` returns true.
+    /// Visits the rows of the parts taken, or a sample, block by block while `visit` returns true.
     pub fn each_piece(
-        self: &Arc<Self>,
-        is_taken: Vec<bool>,
-        threads: Threads<'_>,
-        visit: impl FnMut(&Window) -> perpend::Result<bool>,
-    ) -> Result<bool> {
-        Selection { passes: Arc::clone(self), is_taken }.each_piece(threads, visit)
-    }
-}
-
-impl Selection {
-    /// Visits the rows of one block after another, while `visit` returns true.
-    fn each_piece(
         &self,
+        is_taken: &[bool],
+        sample: Sample,
         threads: Threads<'_>,
         mut visit: impl FnMut(&Window) -> perpend::Result<bool>,
     ) -> Result<bool> {
         const BLOCKS_PER_ROUND: usize = 2;
-        let (first, lanes) = &mut *lock(&self.passes.state);
+        let (first, lanes) = &mut *lock(&self.state);
         let mut table = first.reopen()?;
         lanes
             .iter_mut()
-            .for_each(|lane| (lane.dealer, lane.done) = (self.passes.dealer.clone(), Vec::new()));
+            .for_each(|lane| (lane.dealer, lane.done) = (self.dealer.clone(), Vec::new()));
         while !table.is_finished() {
             table.deal(BLOCKS_PER_ROUND * lanes.len(), lanes, threads, |lane, block| {
-                self.read(lane, block)
+                self.read(lane, block, is_taken, sample)
             })?;
             let mut done = Vec::from_iter(lanes.iter_mut().flat_map(|lane| lane.done.drain(..)));
             done.sort_by_key(|(index, _)| *index);
@@ -131,18 +123,22 @@ impl Selection {
         Ok(true)
     }
 
-    fn read(&self, lane: &mut Lane, block: &Block) -> Result<()> {
-        let (Lane { frame, layout, dealer, done }, Passes { design, empty, .. }) =
-            (lane, &*self.passes);
+    fn read(
+        &self,
+        lane: &mut Lane,
+        block: &Block,
+        is_taken: &[bool],
+        sample: Sample,
+    ) -> Result<()> {
+        let (Lane { frame, layout, dealer, done }, Passes { design, empty, .. }) = (lane, self);
         let lot = |(share, seed)| Holdout::new("the sample", share, seed ^ block.index as u64);
-        let mut sample = self.sample.map(lot).transpose()?;
+        let mut sample = sample.map(lot).transpose()?;
         let mut piece = empty.with_room_for(block.rows());
         for batch in frame.read(block, design.terms.len())? {
             let mut taken = Vec::with_capacity(batch.rows().len());
             for (index, &row) in batch.rows().iter().enumerate() {
                 let part = dealer.as_mut().map_or(Ok(0), |dealer| dealer.next_part(block, row))?;
-                let is_taken =
-                    self.is_taken[part] && sample.as_mut().is_none_or(Holdout::takes_next);
+                let is_taken = is_taken[part] && sample.as_mut().is_none_or(Holdout::takes_next);
                 taken.extend(is_taken.then_some(index));
             }
             let y = batch.evaluate(&design.response)?;
@@ -174,7 +170,10 @@ impl perpend::Source for Selection {
             }
             Ok(true)
         };
-        let wants_more = self.each_piece(threads, fill).map_err(to_solver)?;
+        let wants_more = self
+            .passes
+            .each_piece(&self.is_taken, self.sample, threads, fill)
+            .map_err(to_solver)?;
         Ok(wants_more && (window.rows() == 0 || window.empty_into(visit)?))
     }
 

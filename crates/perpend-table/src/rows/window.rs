@@ -13,9 +13,13 @@ pub struct Window {
     columns: usize,
     terms: usize,
     /// Empty for dense rows, as are the indices.
+    #[serde(with = "super::raw")]
     starts: Vec<usize>,
+    #[serde(with = "super::raw")]
     indices: Vec<u32>,
+    #[serde(with = "super::raw")]
     values: Vec<f64>,
+    #[serde(with = "super::raw")]
     y: Vec<f64>,
     weights: Option<Vec<f64>>,
 }
