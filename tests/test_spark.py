@@ -122,9 +122,8 @@ def test_names_stay_text(spark):
 def test_workers_read_files(spark, tmp_path):
     frame = table()
     frame.to_parquet(tmp_path / "hive", partition_cols=["zone"])
-    assert_same(
-        perpend.spark.fit("y ~ .", tmp_path / "hive"), perpend.fit("y ~ .", tmp_path / "hive")
-    )
+    found = perpend.spark.fit("y ~ zone + a", tmp_path / "hive")
+    assert_same(found, perpend.fit("y ~ zone + a", frame))
     for k, piece in enumerate([frame[:0], frame[:400], frame[400:].iloc[:, ::-1]]):
         piece.to_csv(tmp_path / f"{k}.csv", index=False, sep=";")
     found = perpend.spark.fit("y ~ .", str(tmp_path / "*.csv"), separator=";", lower=0)

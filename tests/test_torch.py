@@ -83,7 +83,7 @@ def test_a_large_stack_has_the_gradients_of_the_closed_form():
     X, y, weights, l2 = inputs.values()
     shares = (weights / weights.sum(-1, keepdim=True))[..., None]
     closed = torch.linalg.solve(
-        X.mT @ (shares * X) + l2 * torch.eye(8), (shares * X).mT @ y[..., None]
+        X.mT @ (shares * X) + l2 * torch.eye(8).double(), (shares * X).mT @ y[..., None]
     )
     ours = perpend.torch.solve(**inputs, threads=2)
     found, expected = (

@@ -5,6 +5,7 @@ Columns are picked by position, so a user's names never become part of an expres
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import pyarrow as pa
 from pyspark.ml.linalg import VectorUDT
@@ -39,32 +40,36 @@ def value_names(field: types.StructField) -> list[str]:
 
 @dataclass(frozen=True)
 class Packing:
-    """How some columns travel. Doubles go together in one array, which the JVM writes faster."""
+    """How the columns travel, by position. Of those that a fit does not need, only names do."""
 
     names: list[str]
-    is_packed: list[bool]
-    # The position among them of the vectors, if there are any.
+    plain: list[int]
+    # These go together in one array, which the JVM writes faster.
+    doubles: list[int]
     vectors: int | None
 
     @staticmethod
-    def of(frame: DataFrame, positions: Sequence[int]) -> tuple["Packing", DataFrame]:
-        schema = frame.schema
-        fields = [schema[position] for position in positions]
-        is_packed = [isinstance(field.dataType, types.DoubleType) for field in fields]
-        vectors = next((k for k, field in enumerate(fields) if holds_vectors(field)), None)
-        pairs = list(zip(positions, is_packed, strict=True))
-        columns = [column_at(schema, position) for position, packed in pairs if not packed]
-        if any(is_packed):
-            columns.append(functions.array(*(f"c{position}" for position, it in pairs if it)))
-        packing = Packing([field.name for field in fields], is_packed, vectors)
-        return packing, numbered(numbered(frame).select(columns))
+    def of(schema: types.StructType, needed: Sequence[int]) -> "Packing":
+        is_double = [isinstance(field.dataType, types.DoubleType) for field in schema]
+        plain = [position for position in needed if not is_double[position]]
+        doubles = [position for position in needed if is_double[position]]
+        vectors = next((position for position in plain if holds_vectors(schema[position])), None)
+        return Packing(schema.fieldNames(), plain, doubles, vectors)
+
+    def pack(self, frame: DataFrame) -> DataFrame:
+        columns = [column_at(frame.schema, position) for position in self.plain]
+        if self.doubles:
+            columns.append(functions.expr(f"array(c{', c'.join(map(str, self.doubles))})"))
+        return numbered(numbered(frame).select(columns))
 
     def unpack(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        plain, packed = iter(batch.columns), self._doubles(batch)
-        columns = [next(packed if is_packed else plain) for is_packed in self.is_packed]
+        columns = [pa.nulls(len(batch))] * len(self.names)
+        arrived = chain(batch.columns[: len(self.plain)], self._doubles(batch))
+        for position in self.plain + self.doubles:
+            columns[position] = next(arrived)
         return pa.RecordBatch.from_arrays(columns, names=self.names)
 
     def _doubles(self, batch: pa.RecordBatch) -> Iterator[pa.Array]:
         # A null becomes NaN, which is missing too.
         values = batch.columns[-1].flatten().to_numpy(zero_copy_only=False)
-        yield from map(pa.array, values.reshape(len(batch), sum(self.is_packed)).T.copy())
+        yield from map(pa.array, values.reshape(len(batch), len(self.doubles)).T.copy())

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -82,8 +81,14 @@ def predict(
     if not positions and len(fit.coef):
         raise ValueError("this fit has no names to find; name a column of vectors")
     used = None if vectors is not None else [names[position] for position in positions or [0]]
-    function = functions.arrow_udf(partial(_predict, fit, used), "double")
-    prediction = function(*(column_at(schema, position) for position in positions or [0]))
+
+    def of_batch(*columns: pa.Array) -> pa.Array:
+        table = pa.table(list(columns), names=used or ["vectors"])
+        found = Cluster.predict_vectors(fit, table) if used is None else fit.predict(table)
+        return pa.array(found, pa.float64(), from_pandas=True)
+
+    columns = (column_at(schema, position) for position in positions or [0])
+    prediction = functions.arrow_udf(of_batch, "double")(*columns)
     return numbered(frame).select("*", prediction).toDF(*names, output)
 
 
@@ -91,9 +96,3 @@ def find(frame: DataFrame, name: str) -> int:
     if frame.columns.count(name) != 1:
         raise ValueError(f"the DataFrame must have one column named `{name}`")
     return frame.columns.index(name)
-
-
-def _predict(fit: Fit, names: list[str] | None, *columns: pa.Array) -> pa.Array:
-    table = pa.table(list(columns), names=names or ["vectors"])
-    found = Cluster.predict_vectors(fit, table) if names is None else fit.predict(table)
-    return pa.array(found, pa.float64(), from_pandas=True)

@@ -59,7 +59,8 @@ class Partitions(ABC):
 
 class Frame(Partitions):
     def __init__(self, frame: DataFrame, positions: Sequence[int]) -> None:
-        self._packing, self._frame = Packing.of(frame, positions)
+        self._packing = Packing.of(frame.schema, positions)
+        self._frame = self._packing.pack(frame)
 
     def _serve(self, request: bytes, reading: Reading, *, is_kept: bool) -> "RDD[Response]":
         if self._packing.vectors is not None and any(it is not None for it in reading.values()):
