@@ -61,7 +61,7 @@ BAD_ARGUMENTS = [
     ({"constraints": ["x0 >="]}, "x0 >="),
     ({"constraints": [3]}, "constraint 3 is neither text"),
     ({"method": "lbfgs"}, "lbfgs.*active-set"),
-    ({"device": "cuda"}, 'only "cpu"'),
+    ({"device": "tpu"}, "must be cpu, cuda"),
 ]
 
 

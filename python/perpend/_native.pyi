@@ -86,7 +86,7 @@ class _Run(_Constraints, total=False):
     max_iter: int | None
     seed: int
     threads: int | None
-    device: Literal["cpu"]
+    device: str | None
     stop_loss: float | None
     stop_gradient: float | None
     stop_change: float | None

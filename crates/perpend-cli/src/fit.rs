@@ -12,7 +12,7 @@ use crate::{flags, print};
 
 pub fn run(flags: &flags::Fit) -> Result<(), Failure> {
     let job = &flags.job;
-    let (regression, grid) = job.problem.regression(&job.formula)?;
+    let (regression, grid) = job.regression()?;
     let regression = Regression { search: job.problem.search(grid)?, ..regression };
     let settings = Settings { keep_coef: flags.saving.keep_coef, ..job.run.settings()? };
     flags.saving.check(&job.input)?;

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use perpend::{Arrays, Matrix, Problem, Settings};
+use perpend::{Arrays, Data, Matrix, Problem, Settings};
+use perpend_cuda::GpuRows;
 use perpend_table::{MatrixFile, Model, Naming, Numbering};
 
 use crate::failure::Failure;
@@ -14,6 +15,7 @@ pub fn run(flags: &flags::Solve) -> Result<(), Failure> {
     let (Terms { requirements, l1, l2, grid }, problem) = (flags.problem.terms()?, &flags.problem);
     let search = problem.search(grid)?;
     problem.refuse_table_flags()?;
+    let gpu = flags.run.gpu()?;
     flags.saving.check(&flags.input)?;
     let (x, y) = match flags.input.files() {
         [x] => (x, None),
@@ -34,12 +36,14 @@ pub fn run(flags: &flags::Solve) -> Result<(), Failure> {
     let weights = problem.weights.as_ref().map(|path| beside(path.as_ref())).transpose()?;
     let data = Arrays::new(x, Matrix::row_major(&y, rows, targets)?)?;
     let data = weights.as_ref().map_or(Ok(data), |(weights, _)| data.weighted(weights))?;
+    let on_gpu = gpu.map(|gpu| GpuRows::of_host(&gpu, data)).transpose()?;
+    let placed = on_gpu.as_ref().map_or(&data as &dyn Data, |rows| rows);
 
     let naming = Naming::of_arrays(columns, flags.intercept);
     let constraints = naming.constraints(requirements)?;
     let factors =
         problem.penalty_weights.as_ref().map(|it| naming.penalty_weights(it)).transpose()?;
-    let posed = (Problem::new(&data).intercept(flags.intercept).l1(l1).l2(l2))
+    let posed = (Problem::new(placed).intercept(flags.intercept).l1(l1).l2(l2))
         .standardize(problem.standardize)
         .penalty_weights(factors.as_deref())
         .subject_to(&constraints);

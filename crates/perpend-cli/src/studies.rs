@@ -38,8 +38,7 @@ pub fn find_learning_rate(job: &flags::Job) -> Result<(), Failure> {
 }
 
 pub fn path(job: &flags::Job) -> Result<(), Failure> {
-    let ((regression, mut grid), settings) =
-        (job.problem.regression(&job.formula)?, job.run.settings()?);
+    let ((regression, mut grid), settings) = (job.regression()?, job.run.settings()?);
     job.problem.search(Grid::default())?;
     if grid == Grid::default() && regression.l1 == 0.0 {
         grid.l1 = Strengths::Auto;
@@ -85,7 +84,7 @@ pub fn sweep(flags: &flags::Sweep) -> Result<(), Failure> {
 
 /// For the commands that take one strength of each penalty.
 fn one_regression(job: &flags::Job) -> Result<Regression, Failure> {
-    let (regression, grid) = job.problem.regression(&job.formula)?;
+    let (regression, grid) = job.regression()?;
     match job.problem.search(grid)? {
         Some(_) => Err(Failure::Usage("this command takes a single --l1 and --l2".into())),
         None => Ok(regression),

@@ -91,8 +91,7 @@ impl Gpu {
 
     /// Runs `work` alone on the GPU. When this returns, no kernel still reads the caller's memory.
     pub(crate) fn work<R>(&self, work: impl FnOnce(&mut Bench) -> Result<R>) -> Result<R> {
-        let mut bench =
-            self.bench.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut bench = self.bench.lock().unwrap_or_else(PoisonError::into_inner);
         let _caller = CallersContext::note();
         self.stream.context().bind_to_thread().map_err(failure)?;
         let found = work(&mut bench);

@@ -5,14 +5,14 @@ use std::sync::{Arc, OnceLock};
 use perpend::backend::{
     Moments, Point, Precision, Quad, Residuals, Reweigh, Rows, Shape, Spreads, Tally, unit_of,
 };
-use perpend::{Data, Dense, Error, Matrix, Result, Threads};
+use perpend::{Arrays, Data, Dense, Error, Matrix, Result, Threads};
 
 use crate::gpu::Bench;
 use crate::memory::{Buffer, after};
 use crate::moments::Column;
 use crate::picks::Totals;
 use crate::reader::Reader;
-use crate::store::Store;
+use crate::store::{Store, dense};
 use crate::table::{Table, View};
 use crate::{Gpu, GpuMatrix};
 
@@ -34,7 +34,8 @@ pub struct GpuRows<'a> {
 impl<'a> GpuRows<'a> {
     /// Rows in the host's memory. Their digest takes them a block at a time. A method that reads
     /// them over and over keeps a copy on the GPU, in doubles.
-    pub fn of_host(gpu: &Gpu, rows: Dense<'a>) -> Result<Self> {
+    pub fn of_host(gpu: &Gpu, rows: impl Into<Arrays<'a>>) -> Result<Self> {
+        let rows = dense(rows.into())?;
         Self::new(gpu, Arc::new(Store::on_host(rows)), rows.parts().2.map(<[f64]>::to_vec))
     }
 

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use perpend::backend::Shape;
-use perpend::{Data, Dense, Error, Matrix, Result, Threads};
+use perpend::{Arrays, Data, Dense, Error, Matrix, Result, Threads};
 
 use crate::Gpu;
 use crate::gpu::Bench;
@@ -46,13 +46,14 @@ impl<'a> Store<'a> {
         threads: Threads<'_>,
     ) -> Result<(Self, Option<Vec<f64>>)> {
         let Shape { rows, columns, targets } = data.shape();
-        let refusal = |why: &str| Error::Unsupported(format!("a GPU takes dense rows, {why}"));
+        let refusal =
+            || Error::Unsupported("a GPU takes rows, which a digest does not keep".into());
         let changed = || Error::Shape("the rows changed while they were read".into());
-        let mut reader = data.reader().ok_or_else(|| refusal("which a digest does not keep"))?;
+        let mut reader = data.reader().ok_or_else(refusal)?;
         let (mut copy, mut weights) =
             (gpu.work(|_| Buffer::new(&gpu.stream, rows * (columns + targets)))?, vec![]);
         reader.each_window(1, threads, &mut |window| {
-            let window = window.in_memory().ok_or_else(|| refusal("and these are sparse"))?;
+            let window = dense(window)?;
             let ((x, _, own), first) = (window.parts(), weights.len());
             let weight = |row: usize| own.map_or(1.0, |own| own[row]);
             let counted = Vec::from_iter((0..x.rows()).filter(|&row| weight(row) > 0.0));
@@ -153,6 +154,11 @@ impl<'a> Store<'a> {
         }
         Ok(())
     }
+}
+
+pub fn dense(rows: Arrays<'_>) -> Result<Dense<'_>> {
+    let refusal = "a GPU takes a dense X, and this one is sparse; use the device \"cpu\"";
+    rows.as_dense().ok_or_else(|| Error::Unsupported(refusal.into()))
 }
 
 /// Writes the `chosen` rows of `[X y]` to a copy, from its row `first` on.

@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 
 use crate::error::{bad_input, exception};
 use crate::sparse::{Design, is_sparse};
+use crate::tensor::Tensor;
 
 /// An argument as a NumPy array whose elements are aligned, and in the machine's byte order.
 pub struct Array<'py> {
@@ -176,10 +177,6 @@ impl<'py> Rows<'py> {
         Ok(holdout.split(self.x.matrix()?.shape().0, self.weights.as_deref()))
     }
 
-    pub fn columns(&self) -> PyResult<usize> {
-        Ok(self.x.matrix()?.shape().1)
-    }
-
     /// How many numbers `X` and `y` hold together, zeros included.
     pub fn entries(&self) -> usize {
         let (rows, columns) = self.x.matrix().map_or((0, 0), |x| x.shape());
@@ -204,6 +201,9 @@ fn as_array<'py>(name: &str, object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, 
     let py = object.py();
     if is_sparse(object)? {
         return Err(bad_input(format!("{name} is sparse; pass a dense array: {name}.toarray()")));
+    }
+    if let Some(tensor) = Tensor::of(name, object)? {
+        return tensor.download();
     }
     if object.is_instance(&py.import("numpy.ma")?.getattr("MaskedArray")?)? {
         return Err(bad_input(format!("{name} is a masked array; drop or fill its masked rows")));

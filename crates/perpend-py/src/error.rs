@@ -5,7 +5,7 @@ use std::io;
 
 use perpend::Status;
 use perpend_table::Error;
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::import_exception;
 use pyo3::prelude::*;
 
@@ -24,6 +24,7 @@ pub fn exception(error: impl Into<Error>) -> PyErr {
             Some(raised) => Python::attach(|py| raised.clone_ref(py)),
             None => bad_input(message),
         },
+        Error::Solver(perpend::Error::OutOfMemory(_)) => PyMemoryError::new_err(message),
         Error::Io { source, .. } => io::Error::new(source.kind(), message).into(),
         _ => bad_input(message),
     }

@@ -33,7 +33,8 @@ const DEFAULT_TEST_SIZE: f64 = 0.2;
 /// The problem: weights, intercept=False, l1=0, l2=0, standardize=False, penalty_weights.
 /// Constraints: lower, upper, sum_to, A_eq, b_eq, A_ub, b_ub, and constraints, a list of sets and of
 ///     texts about x0, x1, ... and Intercept.
-/// The run: method="auto", tol=1e-10, max_iter, start, seed=0, threads, device="cpu".
+/// The run: method="auto", tol=1e-10, max_iter, start, seed=0, threads, and device, which is "cpu" or
+///     "cuda". By default the work is done where X is.
 /// Iterative methods: stop_loss, stop_gradient, stop_change, stop_step, max_time, patience, min_gain,
 ///     validation=(X, y), callback, progress, keep_coef.
 ///
@@ -53,7 +54,7 @@ pub fn solve<'py>(
     if X.is_instance_of::<PyString>() {
         return Err(bad_input("X must hold real numbers, but holds text; for a formula, use fit"));
     }
-    let options = Options::new(options, &[])?;
+    let options = Options::new(options, &["device"])?;
     options.refuse_grid()?;
     let needs = Needs { is_single: true, ..Needs::default() };
     let fit =
@@ -78,7 +79,8 @@ pub fn fit<'py>(
     options: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Fit> {
     const SEARCH: [&str; 4] = ["folds", "groups", "ordered", "rule"];
-    let options = Options::new(options, &["test_size", "folds", "groups", "ordered", "rule"])?;
+    let options =
+        Options::new(options, &["device", "test_size", "folds", "groups", "ordered", "rule"])?;
     let grid = Some(options.grid()).filter(|grid| *grid != Grid::default());
     if let Some(name) = SEARCH.iter().find(|name| grid.is_none() && options.extra(name).is_some()) {
         return Err(bad_input(format!("{name} needs l1=\"cv\" or l2=\"cv\"")));
@@ -124,7 +126,7 @@ pub fn path<'py>(
     y: &Any<'py>,
     options: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Any<'py>> {
-    let (py, options) = (X.py(), Options::new(options, &[])?);
+    let (py, options) = (X.py(), Options::new(options, &["device"])?);
     let grid = grid_of(&options);
     let (l1, l2, fits) = job::run(X, y, options, Needs::default(), |job| {
         let path = job.problem.path(&grid, &job.settings)?;
@@ -158,7 +160,7 @@ pub fn cross_validate<'py>(
     y: &Any<'py>,
     options: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Any<'py>> {
-    let extras = &["folds", "groups", "ordered", "rule", "_splits"];
+    let extras = &["device", "folds", "groups", "ordered", "rule", "_splits"];
     let (py, options) = (X.py(), Options::new(options, extras)?);
     let splits: Option<Vec<[Vec<usize>; 2]>> = options.extract("_splits")?;
     let search = options.search(grid_of(&options))?;
@@ -227,7 +229,7 @@ pub fn sweep<'py>(
     options: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Any<'py>> {
     let (py, options, limits) =
-        (X.py(), Options::new(options, &[])?, Array::new("limits", limits)?.vector()?);
+        (X.py(), Options::new(options, &["device"])?, Array::new("limits", limits)?.vector()?);
     options.refuse_grid()?;
     Requirement::with_limit(vary, 0.0).map_err(exception)?;
     let fits = job::run(X, y, options, Needs::default(), |job| {
@@ -254,7 +256,7 @@ pub fn compare<'py>(
     y: &Any<'py>,
     options: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Any<'py>> {
-    let (py, options) = (X.py(), Options::new(options, &["methods", "test_size"])?);
+    let (py, options) = (X.py(), Options::new(options, &["device", "methods", "test_size"])?);
     options.refuse_grid()?;
     if options.run.settings.method != perpend::Method::Auto {
         return Err(bad_input("compare takes methods, not method"));
@@ -323,7 +325,7 @@ pub fn find_learning_rate<'py>(
     y: &Any<'py>,
     options: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Any<'py>> {
-    let (py, options) = (X.py(), Options::new(options, &[])?);
+    let (py, options) = (X.py(), Options::new(options, &["device"])?);
     options.refuse_grid()?;
     let found = job::run(X, y, options, Needs::default(), |job| {
         Ok(job.problem.find_learning_rate(&job.settings)?)

@@ -6,13 +6,13 @@ use perpend_table::{Model, Naming, Prepared, Regression, Result, Search};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
-use crate::array::Rows;
 use crate::cluster::Whereabouts;
 use crate::error::{bad_input, exception};
 use crate::fit::Fit;
 use crate::interrupt::interruptible;
 use crate::objects::build;
 use crate::options::{Options, Run};
+use crate::placed::{Device, Held, Placed};
 
 /// An exact solve of this size keeps the GIL. It is over long before a busy thread would hand it back.
 const FEW_ENTRIES: usize = 1 << 14;
@@ -135,6 +135,7 @@ fn on_table<R: Send>(
         weights.extract().map_err(|_| bad_input("for a table, weights must name a column"))
     };
     let regression = Regression {
+        gpu: Device::new(options.extra("device"))?.gpu(data.py())?,
         requirements: options.requirements,
         weights: options.weights.map(column).transpose()?,
         l1: options.l1.fixed,
@@ -170,21 +171,23 @@ fn on_arrays<'py, R: Send>(
             "validation_size and the options for reading apply to tables, not to arrays",
         ));
     }
-    let rows = Rows::new(x, y, options.weights.as_ref())?;
-    let (all, columns, intercept) =
-        (rows.arrays()?, rows.columns()?, options.intercept.unwrap_or(false));
+    let (py, device) = (x.py(), &Device::new(options.extra("device"))?);
+    let rows = Placed::new(x, y, options.weights.as_ref(), device)?;
     let holdout =
         Holdout::new("test_size", needs.test_size, options.run.settings.seed).map_err(exception)?;
     let split = (needs.test_size > 0.0).then(|| rows.split(holdout)).transpose()?;
+    let (all, intercept) = (rows.held(py)?, options.intercept.unwrap_or(false));
     let (data, test) = match &split {
-        Some((kept, held)) => {
-            (all.weighted(kept).map_err(exception)?, Some(all.weighted(held).map_err(exception)?))
+        Some((kept, held)) if held.iter().any(|&weight| weight > 0.0) => {
+            (all.weighted(py, kept)?, Some(all.weighted(py, held)?))
         }
-        None => (all, None),
+        _ => (all, None),
     };
-    let validation = options.validation.as_ref().map(validation_rows).transpose()?;
-    let validation = validation.as_ref().map(Rows::arrays).transpose()?;
+    let validation =
+        options.validation.as_ref().map(|it| validation_rows(it, device)).transpose()?;
+    let validation = validation.as_ref().map(|rows| rows.held(py)).transpose()?;
 
+    let columns = data.data().shape().columns;
     Options::check_widths(&options.widths, columns).map_err(exception)?;
     let naming = Naming::of_columns(options.column_names.as_deref(), columns, intercept);
     let constraints = &naming.constraints(options.requirements).map_err(exception)?;
@@ -198,33 +201,33 @@ fn on_arrays<'py, R: Send>(
     let has_target_axis = rows.has_target_axis();
     let solve = |threads: Threads<'_>| {
         run.watched(threads, |settings| {
-            let problem =
-                Problem::new(&data).intercept(intercept).l1(l1).l2(l2).subject_to(constraints);
+            let problem = Problem::new(data.data())
+                .intercept(intercept)
+                .l1(l1)
+                .l2(l2)
+                .subject_to(constraints);
             work(&Job {
                 problem: problem
                     .standardize(standardize.unwrap_or(false))
                     .penalty_weights(weights.as_deref()),
-                settings: Settings {
-                    validation: validation.as_ref().map(|rows| rows as _),
-                    ..*settings
-                },
-                test: test.as_ref().filter(|rows| rows.shape().rows > 0).map(|rows| rows as _),
+                settings: Settings { validation: validation.as_ref().map(Held::data), ..*settings },
+                test: test.as_ref().map(Held::data),
                 origin: Origin::Arrays { constraints, columns, intercept, has_target_axis },
             })
         })
     };
     let is_exact =
         run.settings.method == perpend::Method::Auto && !constraints.iter().any(Constraint::is_set);
-    if needs.is_single && is_exact && rows.entries() <= FEW_ENTRIES {
+    if needs.is_single && is_exact && rows.is_within(FEW_ENTRIES) {
         return solve(run.settings.threads).map_err(exception);
     }
-    interruptible(x.py(), run.settings.threads, solve)
+    interruptible(py, run.settings.threads, solve)
 }
 
-fn validation_rows<'py>(given: &Bound<'py, PyAny>) -> PyResult<Rows<'py>> {
+fn validation_rows<'py>(given: &Bound<'py, PyAny>, device: &Device) -> PyResult<Placed<'py>> {
     match given.extract::<Vec<Bound<'py, PyAny>>>().as_deref() {
-        Ok([x, y]) => Rows::new(x, y, None),
-        Ok([x, y, weights]) => Rows::new(x, y, Some(weights)),
+        Ok([x, y]) => Placed::new(x, y, None, device),
+        Ok([x, y, weights]) => Placed::new(x, y, Some(weights), device),
         _ => Err(bad_input("validation must be (X, y) or (X, y, weights)")),
     }
 }

@@ -17,10 +17,12 @@ mod nmf;
 mod objects;
 mod options;
 mod output;
+mod placed;
 mod source;
 mod sparse;
 mod stack;
 mod stream;
+mod tensor;
 
 #[pyo3::pymodule]
 mod _native {
@@ -43,6 +45,13 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        let folders = module.py().import("sys")?.getattr("path")?.try_iter()?;
+        perpend_cuda::look_in(folders.flatten().flat_map(|folder| folder.extract()).collect());
+        Ok(())
+    }
 
     /// Runs the `perpend` command, and returns its exit code.
     #[pyfunction]

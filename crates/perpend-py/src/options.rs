@@ -125,7 +125,9 @@ impl<'py> Options<'py> {
             }
             "device" if given.is_none() || value.eq("cpu")? => {}
             "device" => {
-                return Err(bad_input(format!("device is {value:?}; only \"cpu\" is supported")));
+                return Err(bad_input(format!(
+                    "device is {value:?}, but this runs only on \"cpu\""
+                )));
             }
             "stop_loss" => settings.stop.loss = value.extract()?,
             "stop_gradient" => settings.stop.gradient = value.extract()?,

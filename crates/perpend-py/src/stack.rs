@@ -7,13 +7,16 @@ use perpend_table::Model;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 
-use crate::array::{Array, Rows};
+use crate::array::Array;
 use crate::error::{bad_input, exception, warn_about};
 use crate::fit::Fit;
 use crate::interrupt::interruptible;
+use crate::job::{self, Needs};
 use crate::objects::build;
 use crate::options::{Options, Run};
+use crate::placed::{Device, Held, Placed};
 use crate::stream::specification;
+use crate::tensor::Tensor;
 
 type Any<'py> = Bound<'py, PyAny>;
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
@@ -110,6 +113,27 @@ pub fn solve<'py>(
     build!(py, "Fits", fits = fits)
 }
 
+fn is_single_on_gpu(arguments: &Bound<'_, PyDict>) -> PyResult<bool> {
+    if Tensor::locate(&arguments.as_any().get_item("X")?)?.is_none() {
+        return Ok(false);
+    }
+    let count_axes = arguments.py().import("numpy")?.getattr("ndim")?;
+    Input::ALL.into_iter().try_fold(true, |is_single, (_, name, axes)| {
+        Ok(is_single && count_axes.call1((arguments.get_item(name)?,))?.le(axes)?)
+    })
+}
+
+fn solve_on_gpu<'py>(arguments: &Bound<'py, PyDict>) -> PyResult<Any<'py>> {
+    let (py, rest) = (arguments.py(), arguments.copy()?);
+    let (x, y) = (rest.call_method1("pop", ("X",))?, rest.call_method1("pop", ("y",))?);
+    let fit = job::run(&x, &y, Options::new(Some(&rest), &[])?, Needs::default(), |job| {
+        job.problem.check_differentiable()?;
+        Ok(job.problem.solve_with(&job.settings)?)
+    })?;
+    warn_about(py, [&fit])?;
+    Ok(PyArray1::from_iter(py, fit.coef.iter().copied().chain([fit.intercept()])).into_any())
+}
+
 /// The passes of `perpend.torch`. A point holds the coefficients, and then the intercept.
 #[pyclass(frozen, module = "perpend._native")]
 pub struct Autograd;
@@ -119,6 +143,9 @@ impl Autograd {
     /// The solution: one point or, if any input has an axis of problems, a row for each.
     #[staticmethod]
     fn solve<'py>(arguments: &Bound<'py, PyDict>) -> PyResult<Any<'py>> {
+        if is_single_on_gpu(arguments)? {
+            return solve_on_gpu(arguments);
+        }
         let (py, arguments) = (arguments.py(), Arguments::new(arguments)?);
         let fits = arguments.run(py, |stack, common, run, threads| {
             stack.check_differentiable(common)?;
@@ -166,10 +193,13 @@ impl Autograd {
         wanted: [bool; 3],
         threads: usize,
     ) -> PyResult<(f64, Vector<'py>, [Option<Vector<'py>>; 3])> {
-        let (py, point, rows) =
-            (X.py(), Array::new("coef", point)?.vector()?, Rows::new(X, y, weights)?);
-        let (rows, threads) = (rows.arrays()?, Threads::new(threads).map_err(exception)?);
-        let (height, width) = rows.x().shape();
+        let (py, point) = (X.py(), Array::new("coef", point)?.vector()?);
+        // Slopes in the rows are worked out on the CPU.
+        let device = if wanted.contains(&true) { Device::Cpu } else { Device::Unnamed };
+        let placed = Placed::new(X, y, weights, &device)?;
+        let (rows, threads) = (placed.held(py)?, Threads::new(threads).map_err(exception)?);
+        let (height, width) = if let Held::Cpu(rows) = &rows { rows.x().shape() } else { (0, 0) };
+        let rows = rows.data();
         let mut sums = [0, 1, 2]
             .map(|k| wanted[k].then(|| vec![0.0; if k == 0 { height * width } else { height }]));
         let loss = interruptible(py, threads, |threads| {

@@ -7,6 +7,7 @@ use perpend::{
     Choice, Constraint, CrossValidation, Data, Fit, Folds, Grid, Holdout, Problem, Settings,
     Threads,
 };
+use perpend_cuda::{Gpu, GpuRows};
 
 use crate::arrow::in_place;
 use crate::comparison::Names;
@@ -37,6 +38,8 @@ pub struct Regression {
     pub validation_size: f64,
     /// How to choose the penalties by cross-validation.
     pub search: Option<Search>,
+    /// The GPU that takes a copy of the rows, and does the sums of the fit.
+    pub gpu: Option<Gpu>,
 }
 
 /// A formula whose syntax is right.
@@ -87,6 +90,7 @@ impl Regression {
             test_size: 0.0,
             validation_size: 0.0,
             search: None,
+            gpu: None,
         })
     }
 
@@ -114,6 +118,7 @@ impl Regression {
         settings: &Settings<'_>,
     ) -> Result<Prepared<'_>> {
         settings.check()?;
+        let needs_rows = needs_rows || self.gpu.is_some();
         let (weights, threads) = (self.weights.as_deref(), settings.threads);
         let groups = self.search.as_ref().and_then(|search| search.groups.as_deref());
         let reserved = Vec::from_iter(weights.into_iter().chain(groups));
@@ -170,6 +175,7 @@ impl Regression {
             Some(arrays) => Box::new(arrays),
             None => parts.to_fit(&|part| part >= first_part, threads)?,
         };
+        let training = self.placed(training, threads)?;
 
         let Digested { design, levels, predictors, rows_dropped, dropped_by_column, .. } = found;
         let names = names(&design, &predictors)?;
@@ -204,6 +210,14 @@ impl Regression {
             validation,
             parts: self.search.is_some().then_some(parts),
         })
+    }
+
+    /// The rows, on the GPU if there is one.
+    fn placed(&self, rows: Box<dyn Data>, threads: Threads<'_>) -> perpend::Result<Box<dyn Data>> {
+        match &self.gpu {
+            Some(gpu) => Ok(Box::new(GpuRows::upload(gpu, &*rows, threads)?)),
+            None => Ok(rows),
+        }
     }
 
     /// `None` if all rows go to one fit.
@@ -279,7 +293,7 @@ impl Prepared<'_> {
             self.regression.search.as_ref().zip(self.parts.as_ref()).ok_or_else(unplanned)?;
         let rows_of = |is_taken: &dyn Fn(usize) -> bool| {
             let is_taken = |part: usize| part.checked_sub(Dealer::HELD_OUT).is_some_and(is_taken);
-            parts.to_fit(&is_taken, settings.threads)
+            self.regression.placed(parts.to_fit(&is_taken, settings.threads)?, settings.threads)
         };
         let found = self.problem().cross_validate_parts(
             grid,

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from perpend._native import Autograd
-from perpend.torch._tensors import as_array, as_result, as_tensor, save, saved
+from perpend.torch._tensors import as_array, as_result, as_tensor, in_place, save, saved
 
 Value = Tensor | ArrayLike | None
 
@@ -20,7 +20,8 @@ class _Solve(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, names: list[str], options: dict[str, Any], *values: Value) -> Tensor:
-        solution = Autograd.solve(options | dict(zip(names, map(as_array, values), strict=True)))
+        arrays = *map(in_place, values[:2]), *map(as_array, values[2:])
+        solution = Autograd.solve(options | dict(zip(names, arrays, strict=True)))
         # The float64 solution is kept, since rounding would take it off its constraints.
         ctx.names, ctx.options, ctx.solution = names, options, solution
         save(ctx, values)

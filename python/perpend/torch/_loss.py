@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from perpend._native import Autograd
-from perpend.torch._tensors import as_array, as_result, as_tensor
+from perpend.torch._tensors import as_array, as_result, as_tensor, in_place
 
 
 class _Loss(torch.autograd.Function):
@@ -19,7 +19,7 @@ class _Loss(torch.autograd.Function):
     ) -> Tensor:
         wanted = [is_tracked and is_needed for is_needed in ctx.needs_input_grad[3:]]
         point = np.append(as_array(coef), as_array(intercept))
-        X, y, weights = map(as_array, rows)
+        X, y, weights = map(in_place, rows)
         value, slopes, of_rows = Autograd.loss(
             point, X, y, weights, wanted, torch.get_num_threads()
         )

@@ -20,6 +20,14 @@ def as_array(value: object) -> Any:
     return (value.detach().float() if is_narrow else value).numpy(force=True)
 
 
+def in_place(value: object) -> Any:
+    """As `as_array`, but a CUDA vector or matrix of float32 or float64 stays where it is."""
+    if isinstance(value, Tensor) and value.is_cuda and value.layout == torch.strided:
+        is_wide = value.dtype in (torch.float32, torch.float64)
+        return value.detach() if is_wide and value.ndim in (1, 2) else as_array(value)
+    return as_array(value)
+
+
 def as_tensor(values: NDArray[np.float64], like: Tensor) -> Tensor:
     """With the shape, dtype and device of `like`."""
     return torch.from_numpy(values).reshape(like.shape).to(like.device, like.dtype)

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use clap::Args;
 use perpend::{Direction, Method, Settings, Snapshot, Start, StepRule, Stop};
+use perpend_cuda::Gpu;
 
 use super::{Machine, numbers};
 use crate::failure::Failure;
@@ -39,6 +40,10 @@ pub struct Run {
     /// Print the loss now and then, on standard error
     #[arg(long)]
     progress: bool,
+
+    /// cpu, cuda, or one GPU such as cuda:1
+    #[arg(long, default_value = "cpu")]
+    device: String,
 
     #[command(flatten)]
     machine: Machine,
@@ -149,6 +154,10 @@ struct Stopping {
 }
 
 impl Run {
+    pub fn gpu(&self) -> perpend::Result<Option<Gpu>> {
+        Gpu::named(&self.device)
+    }
+
     pub fn settings(&self) -> Result<Settings<'_>, Failure> {
         let Stopping {
             stop_loss,

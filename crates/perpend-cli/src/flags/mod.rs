@@ -7,9 +7,11 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser};
 pub use method::{Run, print_progress};
-use perpend::Threads;
+use perpend::{Grid, Threads};
+use perpend_table::Regression;
 pub use problem::{Problem, Terms, limits};
 
+use crate::failure::Failure;
 use crate::input::Input;
 
 /// Certified least squares under constraints
@@ -68,6 +70,14 @@ pub struct Job {
 
     #[command(flatten)]
     pub run: Run,
+}
+
+impl Job {
+    /// The regression, and the penalties that it leaves open.
+    pub fn regression(&self) -> Result<(Regression, Grid), Failure> {
+        let (regression, grid) = self.problem.regression(&self.formula)?;
+        Ok((Regression { gpu: self.run.gpu()?, ..regression }, grid))
+    }
 }
 
 #[derive(Args)]

@@ -53,6 +53,9 @@ impl Regression {
         settings: &Settings<'_>,
     ) -> Result<Prepared<'_>> {
         settings.check()?;
+        if self.gpu.is_some() {
+            return Err(Error::Model("a cluster works on its CPUs; leave out device".into()));
+        }
         if needs_rows {
             let problem = "batches need the rows on one machine; on a cluster, use a full-batch \
                            method such as \"nesterov\"";

@@ -83,6 +83,11 @@ impl<'a> Arrays<'a> {
         self.sparse.map_or(self.dense.x.into(), AnyMatrix::Sparse)
     }
 
+    /// `None` if X is sparse.
+    pub fn as_dense(&self) -> Option<Dense<'a>> {
+        self.sparse.is_none().then_some(self.dense)
+    }
+
     /// The same rows with only these targets.
     pub(crate) fn targets(self, targets: Range<usize>) -> Self {
         Self { dense: Dense { y: self.dense.y.subcolumns(targets), ..self.dense }, ..self }
@@ -134,7 +139,7 @@ impl Data for Arrays<'_> {
     }
 
     fn in_memory(&self) -> Option<Dense<'_>> {
-        self.sparse.is_none().then_some(self.dense)
+        self.as_dense()
     }
 
     fn arrays(&self) -> Option<Arrays<'_>> {
@@ -207,7 +212,7 @@ impl Data for OwnedArrays {
     }
 
     fn in_memory(&self) -> Option<Dense<'_>> {
-        self.arrays().filter(|rows| rows.sparse.is_none()).map(|rows| rows.dense)
+        self.arrays()?.as_dense()
     }
 
     fn arrays(&self) -> Option<Arrays<'_>> {

@@ -2,7 +2,7 @@
 
 use crate::data::{Combination, RowFunction, RowSlopes};
 use crate::error::check_length;
-use crate::{Arrays, Data, Error, Result, Threads};
+use crate::{Data, Error, Result, Threads};
 
 /// Half the weighted mean squared residual.
 #[derive(Clone, Debug)]
@@ -12,7 +12,7 @@ pub struct LossSlopes {
     pub slopes: Vec<f64>,
 }
 
-impl Arrays<'_> {
+impl dyn Data + '_ {
     /// In one read of the rows. `point` holds the coefficients, and then the intercept.
     pub fn loss(&self, point: &[f64], threads: Threads<'_>) -> Result<LossSlopes> {
         let (coef, level) = self.split_point(point)?;
@@ -36,7 +36,7 @@ impl Arrays<'_> {
         threads: Threads<'_>,
     ) -> Result<()> {
         self.split_point(point)?;
-        let refusal = || Error::unsupported("gradients for the rows need a dense X");
+        let refusal = || Error::unsupported("gradients for the rows need a dense X in memory");
         let direction = &vec![0.0; point.len()];
         let function =
             RowFunction { point, direction, term: |r, _| [0.5 * r * r, r, 0.0], variances: None };
@@ -49,6 +49,6 @@ impl Arrays<'_> {
         if shape.targets != 1 || point.is_empty() {
             return Err(Error::Shape("a loss takes one target and one intercept".into()));
         }
-        self.dense.check_has_rows().map(|()| (coef, intercept))
+        if shape.rows == 0 { Err(Error::NoRows) } else { Ok((coef, intercept)) }
     }
 }

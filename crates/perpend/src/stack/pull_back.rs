@@ -109,3 +109,10 @@ fn add_rows(
     let rows = problem.data.in_memory().ok_or(Error::NoRows)?;
     function.add_slopes(&rows, RowSlopes { x, y, weights }, threads)
 }
+
+impl Problem<'_> {
+    /// Refuses constraints through which no slope can be pulled back.
+    pub fn check_differentiable(&self) -> Result<()> {
+        active::check(self.constraints, self.data.shape().columns, self.intercept)
+    }
+}
