@@ -17,13 +17,12 @@ without_driver = pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reas
 
 
 @without_driver
-@pytest.mark.parametrize("function", [perpend.solve, perpend.path, perpend.cross_validate])
+@pytest.mark.parametrize("function", [perpend.compare, perpend.path, perpend.cross_validate])
 def test_an_absent_gpu_is_an_error(function):
     X, y = regression(0, 30, 3)
     for first, second in [(X, y), ("price ~ area", HOUSES)]:
         with pytest.raises(ValueError, match="CUDA is not available: no NVIDIA driver"):
             function(first, second, device="cuda")
-    assert perpend.solve(X, y, device="cpu").status == "optimal"
 
 
 @without_driver
@@ -32,6 +31,14 @@ def test_the_command_refuses_an_absent_gpu(verb):
     done = command(verb, "price ~ area", HOUSES, "--device", "cuda")
     assert (done.returncode, done.stdout) == (2, "")
     assert "no NVIDIA driver" in done.stderr
+
+
+@without_driver
+def test_the_cpu_still_works_after_a_refusal():
+    X, y = regression(0, 30, 3)
+    with pytest.raises(ValueError, match="CUDA is not available"):
+        perpend.solve(X, y, device="cuda:0")
+    assert perpend.solve(X, y, device="cpu").status == "optimal"
 
 
 def test_what_has_no_gpu_form_refuses_one():

@@ -11,7 +11,7 @@
 #define __global__
 #define __forceinline__ inline
 #define __shared__ static
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 
 static struct { unsigned x, y, z; } threadIdx, blockIdx, gridDim;
 

@@ -25,6 +25,8 @@ from support import (
     write_csv,
 )
 
+# The default `tol`, to which either device answers for its objective.
+CERTIFIED = 1e-10
 IS_REAL = "PERPEND_STAND_IN" not in os.environ
 needs_hardware = pytest.mark.skipif(not IS_REAL, reason="needs a GPU")
 if IS_REAL:
@@ -59,7 +61,7 @@ def assert_agrees(X, y, tolerance=1e-9, **options):
     expected = perpend.solve(X, y, **options)
     for fit in both_ways(X, y, **options):
         assert (fit.status, fit.rank) == (expected.status, expected.rank)
-        assert_close(fit.objective, expected.objective, 1e-11)
+        assert_close(fit.objective, expected.objective, CERTIFIED)
         assert_close(fit.coef, expected.coef, tolerance)
 
 

@@ -11,6 +11,7 @@
 #include <mutex>
 #include <regex>
 #include <string>
+#include <utility>
 
 enum { OK, INVALID_VALUE, OUT_OF_MEMORY, COMPILATION = 6, INVALID_DEVICE = 101, INVALID_CONTEXT = 201 };
 
@@ -77,7 +78,7 @@ int nvrtcCreateProgram(Program** made, const char* source, const char*, int, voi
 
 int nvrtcCompileProgram(Program* program, int count, const char** options) {
     std::string &source = program->source, entries, macros;
-    std::regex kernel(R"(__global__ void (?:__launch_bounds__\(\w+\)\s+)?(\w+)\()");
+    std::regex kernel(R"(__global__ void (?:__launch_bounds__\(.*?\)\s+)?(\w+)\()");
     for (std::sregex_iterator it(source.begin(), source.end(), kernel), end; it != end; ++it) {
         entries += it->format(R"(extern "C" void launch_$1(unsigned* grid, unsigned threads, void** all)
                                  { turns::launch($1, grid, threads, all); })");

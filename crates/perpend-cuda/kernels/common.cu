@@ -10,7 +10,7 @@ struct View {
     Index row_step, column_step, is_single;
 
     template <class T>
-    __device__ double get(Index row, Index column) const {
+    __device__ T get(Index row, Index column) const {
         return static_cast<const T*>(values)[row * row_step + column * column_step];
     }
 

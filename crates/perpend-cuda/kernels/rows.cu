@@ -1,10 +1,13 @@
 // Sums that need each row's product with a vector, in one read: the row waits in registers.
 //
-// The host defines ENTRY, the type of X, and a layout. Of a block's THREADS, ACROSS share a row, and
-// hold EACH of its entries. With BY_ROW they are neighbours; otherwise neighbours share a column.
+// The host defines the types ENTRY and TARGET, and a layout. Of a block's THREADS, ACROSS share a row,
+// and hold EACH of its entries. With BY_ROW they are neighbours; otherwise neighbours share a column.
 // Vectors are filled up with zeros to WIDTH. Each block writes sums of its own, so runs repeat exactly.
 
 constexpr int DOWN = THREADS / ACROSS, WIDTH = ACROSS * EACH;
+
+// So many blocks on a processor leave each thread 128 registers.
+constexpr int RESIDENT = 512 / THREADS;
 
 __device__ inline int slot() { return BY_ROW ? threadIdx.x / ACROSS : threadIdx.x % DOWN; }
 
@@ -49,22 +52,37 @@ __device__ __forceinline__ void each_entry(Visit visit) {
     for (int k = 0; k < EACH; k++) visit(k, column(k));
 }
 
-// Visits this thread's entries of the block's rows. Past the end it repeats a row, with no weight.
+// This thread's share of a row, as it is stored: nothing waits for it until it is used.
+struct Row {
+    ENTRY x[EACH];
+    TARGET y;
+    double weight;
+
+    __device__ __forceinline__ void load(const Table& table, Index place) {
+        Index row = table.row_at(place);
+        each_entry([&](int k, int j) { x[k] = j < table.columns ? table.x.get<ENTRY>(row, j) : 0; });
+        y = table.y.get<TARGET>(row, 0), weight = table.weight(row);
+    }
+};
+
+// Visits the block's rows, each while the next is on its way. Past the end, the last has no weight.
 template <class Visit>
 __device__ __forceinline__ void each_row(const Table& table, Visit visit) {
     Index round = Index(DOWN) * gridDim.x, share = (table.rows + round - 1) / round * DOWN;
     Index first = blockIdx.x * share, end = first + share < table.rows ? first + share : table.rows;
+    auto place = [&](Index top) { return top + slot() < end ? top + slot() : end - 1; };
+    Row next;
+    next.load(table, place(first));
     for (Index top = first; top < end; top += DOWN) {
-        bool exists = top + slot() < end;
-        Index row = table.row_at(exists ? top + slot() : top);
-        double x[EACH], y = table.y(row, 0), weight = exists ? table.weight(row) : 0.0;
-        each_entry([&](int k, int j) { x[k] = j < table.columns ? table.x.get<ENTRY>(row, j) : 0.0; });
+        double x[EACH], y = next.y, weight = top + slot() < end ? next.weight : 0.0;
+        each_entry([&](int k, int) { x[k] = next.x[k]; });
+        next.load(table, place(top + DOWN));
         visit(x, y, weight);
     }
 }
 
 // With r = (x - centre) . coef + level - share y, sums w r (x - centre), then w r and w r^2.
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 gradient(Table table, const double* __restrict__ vectors, double* __restrict__ parts,
          double level, double share, double per_weight) {
     const double *centre = vectors, *coef = vectors + WIDTH;
@@ -91,7 +109,7 @@ gradient(Table table, const double* __restrict__ vectors, double* __restrict__ p
 
 // With z = scale x and r = z . factor + y_scale y + level, sums w r z, then w r and w r^2, as pairs.
 // A block writes two parts: the high words, and the low.
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 residuals(Table table, const double* __restrict__ vectors, double* __restrict__ parts,
           double level, double y_scale) {
     const double *scale = vectors, *factor = vectors + WIDTH;
@@ -120,7 +138,7 @@ residuals(Table table, const double* __restrict__ vectors, double* __restrict__ 
 }
 
 // The largest of w (base + sum of metric (x - centre)^2), for each slot of each block.
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
 curvature(Table table, const double* __restrict__ vectors, double* __restrict__ parts, double base) {
     const double *centre = vectors, *metric = vectors + WIDTH;
     double largest = 0.0;

@@ -83,7 +83,7 @@ mod tests {
         }
         let layouts = [1, 31, 257, 5000, 65_536].into_iter().flat_map(|columns| {
             [[true, true], [false, false], [true, false]]
-                .map(|[is_single, is_by_row]| Layout::new(columns, is_single, is_by_row))
+                .map(|[is_single, is_by_row]| Layout::new(columns, [is_single; 2], is_by_row))
         });
         for program in layouts.map(Program::Rows).chain([Program::Columns]) {
             let code = program.compile((9, 0)).unwrap_or_else(|it| panic!("{program:?}: {it}"));

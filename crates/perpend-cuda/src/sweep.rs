@@ -7,12 +7,13 @@ use crate::compile::Program;
 use crate::gpu::{Bench, launch};
 use crate::memory::Address;
 use crate::picks::{BLOCK_WORDS, Totals};
-use crate::table::Table;
+use crate::table::{Table, View};
 
 /// How the threads of a block share out the entries of its rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
-    is_single: bool,
+    /// Of X, and of y.
+    is_single: [bool; 2],
     is_by_row: bool,
     threads: usize,
     /// The threads that share a row, and the entries that each holds.
@@ -21,7 +22,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn new(columns: usize, is_single: bool, is_by_row: bool) -> Self {
+    pub fn new(columns: usize, is_single: [bool; 2], is_by_row: bool) -> Self {
         /// With their sums and coefficients, this many entries fit in a thread's registers.
         const FEW: usize = 8;
         let wanted = columns.div_ceil(FEW).next_power_of_two();
@@ -32,13 +33,15 @@ impl Layout {
     }
 
     fn of(table: Table) -> Self {
-        Self::new(table.columns, table.x.is_single(), table.x.is_by_row())
+        Self::new(table.columns, [table.x, table.y].map(View::is_single), table.x.is_by_row())
     }
 
     pub fn macros(self) -> Vec<String> {
         let Self { is_single, is_by_row, threads, across, each } = self;
+        let [entry, target] = is_single.map(|is_single| if is_single { "float" } else { "double" });
         vec![
-            format!("-DENTRY={}", if is_single { "float" } else { "double" }),
+            format!("-DENTRY={entry}"),
+            format!("-DTARGET={target}"),
             format!("-DBY_ROW={is_by_row}"),
             format!("-DTHREADS={threads}"),
             format!("-DACROSS={across}"),
