@@ -129,3 +129,39 @@ def test_a_large_value_or_a_steep_start_does_not_pass_for_a_minimum(
 def test_sets_with_no_joint_projection_are_refused():
     with pytest.raises(ValueError, match="minimize needs a joint projection"):
         perpend.minimize(rosenbrock, [0, 0], constraints=[perpend.L1Ball(1), perpend.L2Ball(1)])
+
+
+def uneven_least_squares(scales, seed=0):
+    rng = np.random.default_rng(seed)
+    X = (rng.normal(size=(200, len(scales))) + rng.normal(size=(200, 1))) * scales
+    y = X @ rng.uniform(1, 3, len(scales)) + rng.normal(size=200)
+    return (lambda b: (np.mean((X @ b - y) ** 2) / 2, X.T @ (X @ b - y) / 200)), X, y
+
+
+@each_method
+@pytest.mark.parametrize("scales", [[1e6, 1], [1, 1e7, 1e3, 1], [1e6] + [1] * 30], ids=str)
+@pytest.mark.parametrize("bounds", [{}, {"lower": 0, "upper": 2.9}], ids=["free", "box"])
+@pytest.mark.filterwarnings("ignore::perpend.ConvergenceWarning")
+def test_a_stiff_unknown_does_not_hide_the_others(method, scales, bounds):
+    function, X, y = uneven_least_squares(scales)
+    found = perpend.minimize(function, np.zeros(len(scales)), method=method, **bounds)
+    best = perpend.solve(X, y, **bounds).objective
+    assert found.status != "optimal" or found.objective == pytest.approx(best, rel=1e-4)
+    assert found.status == "optimal" or method != "auto" or len(scales) > 2
+    assert len(found.history["loss"]) == found.iterations + 1
+
+
+def test_a_steep_wall_does_not_hide_the_rest():
+    def function(v):
+        return 1e12 * v[0] + (v[1] - 3) ** 2, np.array([1e12, 2 * (v[1] - 3)])
+
+    assert_close(perpend.minimize(function, [0.0, 0.0], lower=0).x, [0, 3], 1e-4)
+
+
+def test_a_given_rate_is_not_rescaled_and_not_called_optimal():
+    def function(v):
+        return 1e12 * (v[0] - 1) ** 2 + (v[1] - 3) ** 2, 2 * np.array([1e12, 1]) * (v - [1, 3])
+
+    method = perpend.GradientDescent(learning_rate=5e-13)
+    with pytest.warns(perpend.ConvergenceWarning, match="rescale"):
+        assert perpend.minimize(function, [0.0, 0.0], method=method).status == "stalled"

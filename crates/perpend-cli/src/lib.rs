@@ -1,5 +1,6 @@
 //! The `perpend` command: flags in, library calls, text out.
 
+mod allocator;
 mod curve;
 mod digest;
 mod failure;
@@ -22,6 +23,7 @@ use flags::Command;
 
 /// Runs the command and returns its exit code. `args` starts with the program's name.
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    allocator::exit_when_full();
     let result = match Command::try_parse_from(args) {
         Ok(Command::Fit(flags)) => fit::run(&flags),
         Ok(Command::Solve(flags)) => solve::run(&flags),

@@ -100,9 +100,19 @@ pub fn run(flags: &Flags) -> Result<(), Failure> {
     if let Some(earlier) = &earlier {
         _ = writeln!(io::stderr(), "resuming from a checkpoint of {} rows", earlier.rows());
     }
+    // A reader that leaves early is no error, unless a file was to hold all the rows.
+    let is_saving = flags.output.is_some() || flags.checkpoint.is_some();
+    let unwritten = |error: io::Error| match error.kind() {
+        io::ErrorKind::BrokenPipe if is_saving => Failure::Usage(
+            "the output was closed before the last row, so the fit is unfinished; --json prints \
+             only the end"
+                .into(),
+        ),
+        _ => Failure::Output(error),
+    };
     let mut stdout = io::stdout();
     let last = follow.run(flags.input.open_live()?, earlier, threads, |text| {
-        stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).map_err(Failure::Output)
+        stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).map_err(unwritten)
     })?;
 
     if flags.json || flags.output.is_some() {

@@ -31,6 +31,7 @@ mod inference;
 mod iterative;
 mod linalg;
 mod many;
+mod memory;
 mod method;
 mod model;
 mod nmf;

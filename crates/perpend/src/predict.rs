@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use faer::Mat;
 
-use crate::data::unit_of;
+use crate::data::{Prefetch, unit_of};
 use crate::simd::vectorised;
 use crate::{AnyMatrix, Arrays, Dense, Error, Fit, Matrix, Result, Sparse, Threads};
 
@@ -78,6 +78,8 @@ impl Fit {
     fn predict_into(&self, x: Matrix<'_>, outputs: &mut [&mut [f64]]) {
         let mut block = Mat::zeros(x.rows().min(BLOCK_ROWS), x.columns().min(BLOCK_COLUMNS));
         for rows in pieces(x.rows(), BLOCK_ROWS) {
+            let next = rows.end..x.rows().min(rows.end + BLOCK_ROWS);
+            let ahead = &mut Prefetch::new(x, next, self.coef.len());
             for columns in pieces(x.columns(), BLOCK_COLUMNS) {
                 let source = x.subrows(rows.clone()).subcolumns(columns.clone());
                 source.copy_to(block.get_mut(..rows.len(), ..columns.len()));
@@ -85,7 +87,7 @@ impl Fit {
                     let coef = &self.coef_of(target)[columns.clone()];
                     vectorised(
                         #[inline(always)]
-                        || add_terms(&mut output[rows.clone()], &block, coef),
+                        || add_terms(&mut output[rows.clone()], &block, coef, ahead),
                     );
                 }
             }
@@ -116,8 +118,9 @@ impl Fit {
 }
 
 #[inline(always)]
-fn add_terms(sums: &mut [f64], block: &Mat<f64>, coef: &[f64]) {
+fn add_terms(sums: &mut [f64], block: &Mat<f64>, coef: &[f64], ahead: &mut Prefetch) {
     for (column, coef) in coef.iter().enumerate() {
+        ahead.step();
         for (sum, value) in sums.iter_mut().zip(block.col_as_slice(column)) {
             *sum += coef * value;
         }

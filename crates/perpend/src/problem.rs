@@ -3,6 +3,7 @@
 use crate::constraint::{Feasible, Region};
 use crate::data::Shape;
 use crate::error::check_length;
+use crate::memory::check_room;
 use crate::penalty::Penalty;
 use crate::set::Prox;
 use crate::{Constraint, Data, Error, Fit, Method, Result, Settings, Start, Threads};
@@ -83,6 +84,8 @@ impl<'a> Problem<'a> {
         if shape.targets == 0 {
             return Err(Error::Shape("y has no columns".into()));
         }
+        // The answers, and the vectors of any method.
+        check_room([shape.columns + 8, 2 * shape.targets + 24])?;
         let start = match settings.start {
             Start::At { coef, .. } => {
                 check_length("start", coef.len(), shape.columns).map(|()| Some(coef))?

@@ -41,6 +41,7 @@ pub use digest::Digest;
 pub use extended::ExtendedGram;
 pub use gram::Gram;
 pub use matrix::{Element, Matrix};
+pub(crate) use prefetch::Prefetch;
 use qd::Quad;
 pub(crate) use remembered::Remembered;
 pub use remote::{Question, Remote, Reply};
@@ -197,10 +198,11 @@ pub struct Residuals {
     pub correlation: Vec<Quad>,
 }
 
-/// Refuses more columns of `[X y]` than moments are formed for.
+/// Refuses more columns of `[X y]` than moments are formed for, or than they have room for.
 pub fn check_width(width: usize) -> Result<()> {
     if width <= MOST_COLUMNS {
-        return Ok(());
+        // The moments, a scaled copy, and a factor with its workspace.
+        return crate::memory::check_room([5, width, width]);
     }
     Err(Error::Unsupported(format!(
         "this needs the products of {width} columns with each other; the limit is {MOST_COLUMNS}"

@@ -53,11 +53,13 @@ fn pack_view<E: Real, T: Real>(
     }
     // Short strips keep the lines of both matrices in cache, whatever their strides.
     for start in (done..rows).step_by(64) {
+        let strip = start..rows.min(start + 64);
         for column in 0..columns {
             let (shift, scale) = adjust(column);
-            for row in start..rows.min(start + 64) {
-                let value = widen(source[(row, column)]);
-                target[(row, column)] = T::round((value - shift) * factors[row] * scale);
+            let values = source.col(column).get(strip.clone()).iter().zip(&factors[strip.clone()]);
+            let slots = target.rb_mut().col_mut(column).get_mut(strip.clone()).iter_mut();
+            for (slot, (&value, factor)) in slots.zip(values) {
+                *slot = T::round((widen(value) - shift) * factor * scale);
             }
         }
     }

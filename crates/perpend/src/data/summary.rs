@@ -26,6 +26,7 @@ impl Summary {
     /// At least one row must have a positive weight.
     pub fn of(data: &Dense<'_>, threads: Threads<'_>) -> Result<Self> {
         check_width(data.width())?;
+        crate::memory::check_room([8, data.width(), data.width()])?;
         if data.x.rows() == 1 {
             return Self::of_row(data);
         }

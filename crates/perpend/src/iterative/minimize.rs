@@ -1,20 +1,15 @@
 //! The projected gradient methods on a smooth function of the caller's.
 
-use std::time::Instant;
-
 use fastrand::Rng;
 
-use super::monitor::{Ending, Monitor, Rules};
-use super::stationarity::Stationarity;
-use super::{FullBatch, GradientDescent, Objective, Point, Space, StepRule};
-use crate::constraint::{FEASIBLE, Feasible};
+use super::rescale::descend;
+use super::{GradientDescent, Objective, Space, StepRule};
+use crate::constraint::Feasible;
 use crate::error::{Rule, check_count};
-use crate::linalg::length;
+use crate::memory::check_room;
 use crate::random::normal;
 use crate::set::Prox;
 use crate::{Constraint, Error, Method, Progress, Result, Settings, Start, Status};
-
-const DEFAULT_LIMIT: usize = 20_000;
 
 /// Writes the gradient at x, and returns the value.
 pub type Function<'a> = &'a mut dyn FnMut(&[f64], &mut [f64]) -> Result<f64>;
@@ -57,7 +52,7 @@ pub struct Minimum {
     pub values: Vec<f64>,
 }
 
-struct Caller<'a>(Function<'a>);
+pub(super) struct Caller<'a>(Function<'a>);
 
 impl Objective for Caller<'_> {
     const IS_QUADRATIC: bool = false;
@@ -79,6 +74,7 @@ impl Minimize<'_> {
         settings: &Settings<'_>,
     ) -> Result<Minimum> {
         let descent = self.check(start, settings)?;
+        check_room([start.len(), 32])?;
         let feasible = Feasible::new(self.constraints, start.len(), false, settings.threads)?;
         if Prox::plain(&feasible).is_err() {
             return Err(Error::unsupported(
@@ -150,10 +146,7 @@ impl Minimize<'_> {
             _ if self.spread.is_some() && self.starts + self.restarts == 1 => {
                 refuse("spread without starts or restarts")
             }
-            Method::Auto => Ok(GradientDescent {
-                step: Some(StepRule::BarzilaiBorwein),
-                ..GradientDescent::default()
-            }),
+            Method::Auto => Ok(default_descent()),
             Method::Gradient(descent) if descent.batch_size.is_none() => match descent {
                 GradientDescent { learning_rate: Some(_), .. } => Ok(descent),
                 GradientDescent { step: Some(StepRule::Fixed), .. } => {
@@ -170,103 +163,6 @@ impl Minimize<'_> {
     }
 }
 
-fn descend(
-    descent: &GradientDescent,
-    space: &Space,
-    function: &mut Caller<'_>,
-    at: Point,
-    settings: &Settings<'_>,
-) -> Result<Minimum> {
-    let (began, size) = (Instant::now(), length(&at.x));
-    // The first step is tried at the size of the start.
-    let curvature = (length(&at.gradient) / size.max(1.0)).max(1e-100);
-    let rules = Rules {
-        limit: settings.max_iter.unwrap_or(DEFAULT_LIMIT),
-        typical_loss: curvature * size.max(1.0).powi(2),
-        stable_rate: f64::INFINITY,
-        near: None,
-        can_stall: true,
-        polish_at: None,
-    };
-    let judge = &mut Stationarity::new(&at, curvature);
-    let stepper = &mut FullBatch::new(descent, space, at, curvature)?;
-    let monitor =
-        Monitor { space, objective: function, stepper, judge, validation: None, settings, rules };
-    let Ending { status, rule, best, run, trail, .. } = monitor.run(began)?;
-    let violation = space.feasible.violation(&best.point.x, 0.0)?;
-    let status =
-        if status == Status::Optimal && violation > FEASIBLE { Status::Stalled } else { status };
-    let advice = match status {
-        Status::MaxIterations => {
-            Some("raise max_iter, or rescale x; the function may also have no minimum")
-        }
-        Status::Stalled => Some("check the gradient with check_gradient, or raise tol"),
-        Status::Diverged => {
-            Some("the value grew or stopped being finite; lower learning_rate, or leave it out")
-        }
-        Status::Optimal | Status::Stopped => None,
-    };
-    Ok(Minimum {
-        x: best.point.x,
-        objective: best.point.loss,
-        status,
-        reason: rule.or(advice.map(String::from)),
-        optimality: best.verdict.optimality,
-        violation,
-        method: descent.name(),
-        iterations: run.iterations,
-        history: run.history,
-        trail,
-        values: Vec::new(),
-    })
-}
-
-/// A gradient beside its estimate by finite differences.
-#[derive(Clone, Debug)]
-pub struct GradientCheck {
-    pub gradient: Vec<f64>,
-    pub estimate: Vec<f64>,
-    /// The largest relative difference, beyond the estimate's own error, and the entry that has it.
-    pub error: f64,
-    pub worst: usize,
-}
-
-impl GradientCheck {
-    /// Whether the gradient is right to six digits.
-    pub fn is_ok(&self) -> bool {
-        self.error <= 1e-6
-    }
-}
-
-/// Compares the gradient at x with central differences at two step sizes, extrapolated.
-pub fn check_gradient(function: Function<'_>, x: &[f64]) -> Result<GradientCheck> {
-    Rule::Finite.check_each("x", x)?;
-    let (mut gradient, mut unused, mut moved) =
-        (vec![0.0; x.len()], vec![0.0; x.len()], x.to_vec());
-    let value = function(x, &mut gradient)?;
-    Rule::Finite.check("the function's value", value)?;
-    let mut check = GradientCheck { estimate: Vec::new(), gradient, error: 0.0, worst: 0 };
-    for (j, &centre) in x.iter().enumerate() {
-        let step = 1e-5 * if centre == 0.0 { 1.0 } else { centre.abs() };
-        let mut slope = |step: f64| -> Result<f64> {
-            let mut at = |offset: f64| {
-                moved[j] = centre + offset;
-                function(&moved, &mut unused).map(|value| (value, moved[j]))
-            };
-            let (above, below) = (at(step)?, at(-step)?);
-            Ok((above.0 - below.0) / (above.1 - below.1))
-        };
-        let (fine, coarse) = (slope(step)?, slope(2.0 * step)?);
-        let (estimate, given) = (fine + (fine - coarse) / 3.0, check.gradient[j]);
-        let doubt = (fine - coarse).abs() + 8.0 * f64::EPSILON * value.abs() / step;
-        let difference = (estimate - given).abs() - doubt;
-        let error =
-            if difference <= 0.0 { 0.0 } else { difference / estimate.abs().max(given.abs()) };
-        if error > check.error || error.is_nan() {
-            (check.error, check.worst) = (if error.is_nan() { f64::INFINITY } else { error }, j);
-        }
-        check.estimate.push(estimate);
-        moved[j] = centre;
-    }
-    Ok(check)
+pub(super) fn default_descent() -> GradientDescent {
+    GradientDescent { step: Some(StepRule::BarzilaiBorwein), ..GradientDescent::default() }
 }

@@ -33,6 +33,7 @@ impl<T: Real> Columns<T> {
         let ones = kept.iter().map(|&i| (T::from(weight_of(i)) / weight).sqrt()).collect();
 
         let width = data.x.columns() + data.y.columns();
+        crate::memory::check_room([size_of::<T>() / 8, kept.len(), width + 3 * kept.len()])?;
         let mut columns = Self { values: Vec::with_capacity(kept.len() * width), ones };
         let mut summaries = Vec::with_capacity(width);
         let mut batch = vec![0.0; all_rows * BATCH];

@@ -182,7 +182,10 @@ impl Nmf {
             ),
         ];
         let refused = refused.into_iter().find(|(is_given, _)| *is_given);
-        refused.map_or(Ok(()), |(_, what)| Err(Error::unsupported(format!("nmf takes no {what}"))))
+        match refused {
+            Some((_, what)) => Err(Error::unsupported(format!("nmf takes no {what}"))),
+            None => crate::memory::check_room([8, rows + columns, self.rank]),
+        }
     }
 }
 

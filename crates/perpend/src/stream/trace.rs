@@ -36,6 +36,7 @@ impl Trace {
                  take fewer rows at a time"
             )));
         }
+        crate::memory::check_room([rows, columns + 3])?;
         Ok(Self {
             coef: vec![0.0; rows * columns],
             intercept: vec![0.0; rows],

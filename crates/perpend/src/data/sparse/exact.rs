@@ -26,9 +26,10 @@ impl SparseRows<'_> {
         if columns > MOST_TO_FACTOR {
             return Err(Error::unsupported(format!(
                 "this needs the products of {columns} sparse columns with each other; the limit \
-                 is {MOST_TO_FACTOR}. The method \"auto\" does without them"
+                 is {MOST_TO_FACTOR}. An iterative fit of the rows does without them"
             )));
         }
+        crate::memory::check_room([8, columns, columns])?;
         self.check()?;
         let (x, far, targets) = (x.by_row(), Far::of(self), rest.y.columns());
         let is_full = |j: usize| j >= columns || far.is_far[j];

@@ -63,6 +63,9 @@ impl Online {
     /// A fit of no rows yet.
     pub fn new(columns: usize, specification: Specification, memory: Memory) -> Result<Self> {
         let feasible = specification.check(columns, &memory)?;
+        // The state, and the copy that an update falls back on.
+        let is_square = matches!(memory, Memory::Recursive { .. });
+        crate::memory::check_room([columns, if is_square { columns + 16 } else { 16 }])?;
         let is_separable = specification.is_separable(&feasible);
         let state = match memory {
             Memory::Recursive { forgetting } => {

@@ -1,0 +1,173 @@
+//! One descent on a caller's function, whose unknowns may have any units.
+//!
+//! Beside a stiff unknown, the gradient of a soft one looks like rounding. So where a run ends, the
+//! scale of each unknown is measured. If a run in those scales goes on, the first was not done.
+
+use std::time::Instant;
+
+use fastrand::Rng;
+
+use super::minimize::{Caller, Minimum, default_descent};
+use super::monitor::{Ending, Monitor, Rules};
+use super::stationarity::{LOCAL, Stationarity, unit_size};
+use super::{FullBatch, GradientDescent, Point, Space};
+use crate::constraint::FEASIBLE;
+use crate::{Result, Settings, Snapshot, Status};
+
+const DEFAULT_LIMIT: usize = 20_000;
+const MOST_RESCALINGS: usize = 4;
+
+/// Curvatures within this factor of each other are scaled well enough.
+const EVEN: f64 = 1e4;
+
+/// The steps in which a run in new scales must show that it can go on.
+const TRIAL_STEPS: usize = 50;
+
+pub fn descend(
+    descent: &GradientDescent,
+    space: &Space,
+    function: &mut Caller<'_>,
+    at: Point,
+    settings: &Settings<'_>,
+) -> Result<Minimum> {
+    let (began, limit) = (Instant::now(), settings.max_iter.unwrap_or(DEFAULT_LIMIT));
+    let mut found = run(descent, space, function, at, settings, began)?;
+    let mut space = Space::plain(space.feasible.clone(), space.lasso.clone());
+    for rescalings in 0.. {
+        if !matches!(found.status, Status::Optimal | Status::Stalled) {
+            break;
+        }
+        let at = space.point(found.x.clone(), function)?;
+        let Some(share) = hidden_move(&mut space, function, &at, settings)? else { break };
+        let (done, is_textbook) = (found.iterations, descent.learning_rate.is_some());
+        if is_textbook || done >= limit || rescalings == MOST_RESCALINGS {
+            let reason =
+                Some("the entries of x differ too much in their effect; rescale them".into());
+            return Ok(Minimum { status: Status::Stalled, reason, optimality: share, ..found });
+        }
+        let counted_on = |it: &Snapshot<'_>| {
+            let snapshot = Snapshot { iteration: done + it.iteration, ..*it };
+            settings.callback.map_or(Ok(false), |callback| callback(&snapshot))
+        };
+        let rest =
+            Settings { max_iter: Some(limit - done), callback: Some(&counted_on), ..*settings };
+        found = found.followed_by(run(descent, &space, function, at, &rest, began)?);
+    }
+    Ok(found)
+}
+
+/// Gives `space` the scales at this point. If a descent in them then moves x by more than the
+/// tolerance explains, returns the share by which it does.
+fn hidden_move(
+    space: &mut Space,
+    function: &mut Caller<'_>,
+    at: &Point,
+    settings: &Settings<'_>,
+) -> Result<Option<f64>> {
+    let before = space.metric.clone();
+    equilibrate(space, function, at)?;
+    let ratios = || space.metric.iter().zip(&before).map(|(now, before)| now / before);
+    if ratios().fold(0.0, f64::max) <= EVEN * ratios().fold(f64::INFINITY, f64::min) {
+        return Ok(None);
+    }
+    let (tol, threads) = (settings.tol, settings.threads);
+    let trial = Settings { tol, threads, max_iter: Some(TRIAL_STEPS), ..Settings::default() };
+    let end = run(&default_descent(), space, function, at.clone(), &trial, Instant::now())?;
+    let (end, length) = (space.point(end.x, function)?, crate::linalg::length);
+    let moved = Vec::from_iter(end.x.iter().zip(&at.x).map(|(to, from)| to - from));
+    let share = length(&moved) / length(&at.x).max(length(&end.x));
+    let has_fallen = at.rise(&end) < -at.noise().max(f64::EPSILON * at.loss.abs());
+    Ok((has_fallen && share > settings.tol().sqrt()).then_some(share.min(1.0)))
+}
+
+/// Ruiz's scaling, which gives the rows of the Hessian one length. Their lengths come from the
+/// response of the gradient to short, feasible moves of random signs.
+fn equilibrate(space: &mut Space, function: &mut Caller<'_>, at: &Point) -> Result<()> {
+    const ROUNDS: usize = 4;
+    const MOVES: usize = 2;
+    let (mut rng, mut prox, mut near) = (Rng::with_seed(0), space.prox()?, at.clone());
+    let size = crate::linalg::length(&at.x).max(1.0);
+    for _ in 0..ROUNDS {
+        let reach = LOCAL * size / space.metric.iter().fold(0.0, |most, m| m.sqrt().max(most));
+        let mut responses = vec![0.0; at.x.len()];
+        for _ in 0..MOVES {
+            for ((near, x), m) in near.x.iter_mut().zip(&at.x).zip(&space.metric) {
+                *near = x + m.sqrt() * if rng.bool() { reach } else { -reach };
+            }
+            prox.apply(&mut near.x, &space.metric)?;
+            space.evaluate(function, &mut near)?;
+            for (j, response) in responses.iter_mut().enumerate() {
+                *response = (near.gradient[j] - at.gradient[j]).abs().max(*response);
+            }
+        }
+        for ((m, response), slope) in space.metric.iter_mut().zip(responses).zip(&at.gradient) {
+            // An unknown that presses on a constraint is stiff too, however straight the function.
+            let row = (response * m.sqrt() / reach).max(slope.abs() * *m / size);
+            *m = Some(*m / row).filter(|m| (1e-150..1e150).contains(m)).unwrap_or(*m);
+        }
+        prox.equalise(&mut space.metric);
+    }
+    Ok(())
+}
+
+impl Minimum {
+    fn followed_by(mut self, next: Self) -> Self {
+        self.history.extend(next.history.iter().skip(1));
+        self.trail.extend(next.trail.iter().skip(self.x.len() + 1));
+        let Self { history, trail, iterations, .. } = self;
+        Self { history, trail, iterations: iterations + next.iterations, ..next }
+    }
+}
+
+/// One run, in the metric of `space`.
+fn run(
+    descent: &GradientDescent,
+    space: &Space,
+    function: &mut Caller<'_>,
+    at: Point,
+    settings: &Settings<'_>,
+    began: Instant,
+) -> Result<Minimum> {
+    let size = space.length(&at.x).max(unit_size(space));
+    // The first step is tried at the size of the start.
+    let curvature = (space.steepness(&at.gradient) / size).max(1e-100);
+    let rules = Rules {
+        limit: settings.max_iter.unwrap_or(DEFAULT_LIMIT),
+        typical_loss: curvature * size * size,
+        stable_rate: f64::INFINITY,
+        near: None,
+        can_stall: true,
+        polish_at: None,
+    };
+    let judge = &mut Stationarity::new(space, &at, curvature);
+    let stepper = &mut FullBatch::new(descent, space, at, curvature)?;
+    let monitor =
+        Monitor { space, objective: function, stepper, judge, validation: None, settings, rules };
+    let Ending { status, rule, best, run, trail, .. } = monitor.run(began)?;
+    let violation = space.feasible.violation(&best.point.x, 0.0)?;
+    let status =
+        if status == Status::Optimal && violation > FEASIBLE { Status::Stalled } else { status };
+    let advice = match status {
+        Status::MaxIterations => {
+            Some("raise max_iter, or rescale x; the function may also have no minimum")
+        }
+        Status::Stalled => Some("check the gradient with check_gradient, or raise tol"),
+        Status::Diverged => {
+            Some("the value grew or stopped being finite; lower learning_rate, or leave it out")
+        }
+        Status::Optimal | Status::Stopped => None,
+    };
+    Ok(Minimum {
+        x: best.point.x,
+        objective: best.point.loss,
+        status,
+        reason: rule.or(advice.map(String::from)),
+        optimality: best.verdict.optimality,
+        violation,
+        method: descent.name(),
+        iterations: run.iterations,
+        history: run.history,
+        trail,
+        values: Vec::new(),
+    })
+}
