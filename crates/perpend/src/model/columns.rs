@@ -4,6 +4,7 @@ use faer::MatMut;
 use qd::Quad;
 
 use crate::linalg::{Real, reciprocal_power_of_two};
+use crate::simd::vectorised;
 use crate::{Dense, Result, Threads};
 
 /// The mean and variance of `column / unit`.
@@ -36,7 +37,7 @@ impl<T: Real> Columns<T> {
         crate::memory::check_room([size_of::<T>() / 8, kept.len(), width + 3 * kept.len()])?;
         let mut columns = Self { values: Vec::with_capacity(kept.len() * width), ones };
         let mut summaries = Vec::with_capacity(width);
-        let mut batch = vec![0.0; all_rows * BATCH];
+        let (mut batch, mut ordered) = (vec![0.0; all_rows * BATCH], Vec::new());
         for (matrix, name) in [(data.x, "X"), (data.y, "y")] {
             for first in (0..matrix.columns()).step_by(BATCH) {
                 threads.check()?;
@@ -48,21 +49,33 @@ impl<T: Real> Columns<T> {
                 {
                     matrix.check_finite(name)?;
                 }
-                summaries.extend(batch.chunks(all_rows).map(|column| columns.push(column, &kept)));
+                for mut column in batch.chunks(all_rows) {
+                    if data.weights.is_some() {
+                        ordered.clear();
+                        ordered.extend(kept.iter().map(|&i| column[i]));
+                        column = &ordered;
+                    }
+                    summaries.push(vectorised(
+                        #[inline(always)]
+                        || columns.push(column),
+                    ));
+                }
             }
         }
         Ok((columns, summaries, weight.to_f64()))
     }
 
-    fn push(&mut self, column: &[f64], kept: &[usize]) -> Summary<T> {
-        let largest =
-            kept.iter().map(|&i| column[i].abs().to_bits()).max().map_or(0.0, f64::from_bits);
-        let per_unit = if largest > 0.0 { reciprocal_power_of_two(largest) } else { 1.0 };
-        let shift = column[kept[0]] * per_unit;
-        let start = self.values.len();
-        let shifted = kept.iter().map(|&i| T::from(column[i] * per_unit) - T::from(shift));
-        self.values.extend(shifted.zip(&self.ones).map(|(value, &one)| value * one));
+    #[inline(always)]
+    fn push(&mut self, given: &[f64]) -> Summary<T> {
+        let largest = given.iter().fold(0, |largest, value| value.abs().to_bits().max(largest));
+        let per_unit =
+            if largest > 0 { reciprocal_power_of_two(f64::from_bits(largest)) } else { 1.0 };
+        let (shift, start) = (given[0] * per_unit, self.values.len());
+        self.values.extend_from_slice(&self.ones);
         let column = &mut self.values[start..];
+        for (one, value) in column.iter_mut().zip(given) {
+            *one = (T::from(value * per_unit) - T::from(shift)) * *one;
+        }
         let offset = T::dot(column, &self.ones);
         T::add_scaled(column, -offset, &self.ones);
         Summary {
@@ -75,10 +88,14 @@ impl<T: Real> Columns<T> {
     /// Multiplies column j by `gain`, and then gives it the mean `mean`.
     pub fn rescale(&mut self, j: usize, gain: f64, mean: T) {
         let column = &mut self.values[j * self.ones.len()..][..self.ones.len()];
-        column
-            .iter_mut()
-            .zip(&self.ones)
-            .for_each(|(value, &one)| *value = value.times(gain) + mean * one);
+        vectorised(
+            #[inline(always)]
+            || {
+                for (value, &one) in column.iter_mut().zip(&self.ones) {
+                    *value = value.times(gain) + mean * one;
+                }
+            },
+        );
     }
 
     pub fn rows(&self) -> usize {
