@@ -10,6 +10,7 @@ from perpend._native import (
     Digest,
     Fit,
     Online,
+    Plot,
     check_gradient,
     check_projection,
     compare,
@@ -53,9 +54,11 @@ from perpend.sets import (
     Simplex,
     Soft,
 )
+from perpend.statistics import Accuracy, Diagnosis, Finding, Stability
 from perpend.trace import Trace
 
 __all__ = [
+    "Accuracy",
     "Affine",
     "Assessment",
     "Box",
@@ -64,8 +67,10 @@ __all__ = [
     "ConvergenceWarning",
     "ConvexSet",
     "CrossValidation",
+    "Diagnosis",
     "Digest",
     "Factorization",
+    "Finding",
     "Fit",
     "GradientCheck",
     "GradientDescent",
@@ -78,6 +83,7 @@ __all__ = [
     "Monotone",
     "Online",
     "Path",
+    "Plot",
     "PrincipalComponents",
     "Projection",
     "ProjectionCheck",
@@ -85,6 +91,7 @@ __all__ = [
     "RateSweep",
     "Simplex",
     "Soft",
+    "Stability",
     "Sweep",
     "Trace",
     "check_gradient",

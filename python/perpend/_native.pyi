@@ -5,7 +5,7 @@ from typing import Any, Literal, Protocol, TypeAlias, TypedDict, Unpack, final, 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from perpend import results
+from perpend import results, statistics
 from perpend.factors import Factorization
 from perpend.methods import GradientDescent, PrincipalComponents
 from perpend.sets import ConvexSet, Soft
@@ -16,6 +16,7 @@ __all__ = [
     "Digest",
     "Fit",
     "Online",
+    "Plot",
     "check",
     "check_gradient",
     "check_projection",
@@ -28,6 +29,13 @@ __all__ = [
     "minimize",
     "nmf",
     "path",
+    "plot_comparison",
+    "plot_components",
+    "plot_cross_validation",
+    "plot_path",
+    "plot_rates",
+    "plot_rolling",
+    "plot_sweep",
     "project",
     "rolling",
     "run_command",
@@ -189,7 +197,38 @@ class _Nmf(TypedDict, total=False):
     callback: Callable[[results.Iteration], object] | None
     progress: bool
 
+class _Rows(_Reading, total=False):
+    weights: ArrayLike | None
+    threads: int | None
+
+class _Diagnose(_Rows, total=False):
+    test: Sequence[_Matrix] | _Table | None
+    errors: Literal["classical", "robust", "HC0", "HC1", "HC2", "HC3"]
+    level: float
+
+class _Bootstrap(_Rows, total=False):
+    level: float
+    seed: int
+
+class _Summary(_Diagnose, total=False):
+    bootstrap: int | None
+    seed: int
+
+class _Plot(_Diagnose, total=False):
+    pair: tuple[str, str] | None
+
+class _Report(_Summary, _Plot): ...
+
+_Data: TypeAlias = _Matrix | _Table
+
 VERSION: str
+
+@final
+class Plot:
+    @property
+    def svg(self) -> str: ...
+    def save(self, path: _Path) -> None: ...
+    def _repr_svg_(self) -> str: ...
 
 @final
 class Fit:
@@ -256,7 +295,57 @@ class Fit:
     def score(
         self, X: _Matrix, y: ArrayLike, *, weights: ArrayLike | None = None
     ) -> _PerTarget: ...
-    def summary(self) -> str: ...
+    @property
+    def rmse(self) -> _PerTarget: ...
+    @property
+    def adjusted_r2(self) -> _PerTarget: ...
+    @property
+    def f_value(self) -> _PerTarget: ...
+    @property
+    def f_p_value(self) -> _PerTarget: ...
+    @property
+    def aic(self) -> _PerTarget: ...
+    @property
+    def bic(self) -> _PerTarget: ...
+    def intervals(self, level: float = 0.95) -> dict[str, tuple[_PerTarget, _PerTarget]] | None: ...
+    def predict_interval(
+        self,
+        X: _Data,
+        interval: Literal["prediction", "confidence"] = "prediction",
+        *,
+        level: float = 0.95,
+        **reading: Unpack[_Reading],
+    ) -> _Array: ...
+    def summary(
+        self, X: _Data | None = None, y: ArrayLike | None = None, **options: Unpack[_Summary]
+    ) -> str: ...
+    def diagnose(
+        self, X: _Data, y: ArrayLike | None = None, **options: Unpack[_Diagnose]
+    ) -> statistics.Diagnosis: ...
+    def bootstrap(
+        self,
+        X: _Data,
+        y: ArrayLike | None = None,
+        *,
+        resamples: int = 1000,
+        **options: Unpack[_Bootstrap],
+    ) -> statistics.Stability: ...
+    def reweighted(self, X: _Data, y: ArrayLike | None = None, **options: Unpack[_Rows]) -> Fit: ...
+    def report(
+        self,
+        path: _Path,
+        X: _Data | None = None,
+        y: ArrayLike | None = None,
+        **options: Unpack[_Report],
+    ) -> None: ...
+    def plot(
+        self,
+        name: str,
+        X: _Data | None = None,
+        y: ArrayLike | None = None,
+        **options: Unpack[_Plot],
+    ) -> Plot: ...
+    def _repr_html_(self) -> str: ...
     def save(self, path: _Path) -> None: ...
 
 @final
@@ -341,6 +430,18 @@ def check(object: ConvexSet | GradientDescent) -> None: ...
 def project(
     object: ConvexSet, point: ArrayLike, weights: ArrayLike | None, nearest: _Array
 ) -> None: ...
+def plot_path(l1: _Array, l2: _Array, fits: Sequence[Fit]) -> Plot: ...
+def plot_cross_validation(grid: Sequence[_Array], chosen: tuple[float, float]) -> Plot: ...
+def plot_sweep(name: str, vary: str, limits: _Array, fits: Sequence[Fit | None]) -> Plot: ...
+def plot_rates(rates: _Array, losses: _Array, learning_rate: float, stable_rate: float) -> Plot: ...
+def plot_comparison(
+    name: str,
+    fits: Sequence[tuple[str, Fit]],
+    rows: tuple[_Data | None, ArrayLike | None],
+    **options: Unpack[_Rows],
+) -> Plot: ...
+def plot_rolling(coef: _Array, names: Sequence[str]) -> Plot: ...
+def plot_components(h: _Array) -> Plot: ...
 def load(path: _Path) -> Fit: ...
 def unpickle(model: str, has_target_axis: bool, function: object = None) -> Fit: ...
 def run_command(argv: Sequence[str]) -> int: ...

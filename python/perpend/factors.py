@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from perpend._native import transform
+from perpend._native import Plot, plot_components, transform
 from perpend.results import Array
 
 if TYPE_CHECKING:
@@ -44,3 +44,7 @@ class Factorization:
     def summary(self) -> str:
         """The table that `perpend nmf` prints."""
         return self._summary
+
+    def plot(self) -> Plot:
+        """The components: the rows of H."""
+        return plot_components(self.H)

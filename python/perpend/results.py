@@ -3,11 +3,16 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING, Literal, Unpack
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from perpend._native import Fit
+from perpend import _native
+from perpend._native import Fit, Plot
+
+if TYPE_CHECKING:
+    from perpend._native import _Matrix, _Rows, _Table
 
 Array = NDArray[np.float64]
 
@@ -52,6 +57,10 @@ class Path(_Series):
         """That of the first fit which is not optimal, if there is one."""
         return next((status for status in self.statuses if status != "optimal"), "optimal")
 
+    def plot(self) -> Plot:
+        """The coefficients along the penalty."""
+        return _native.plot_path(self.l1, self.l2, self.fits)
+
 
 @dataclass(frozen=True, eq=False)
 class Sweep(_Series):
@@ -66,6 +75,10 @@ class Sweep(_Series):
         """That of the constraint that moves; 0 where it is slack."""
         return self._each(lambda fit: fit.multipliers.get(self.vary, 0.0))
 
+    def plot(self, name: Literal["coefficients", "objective"] = "coefficients") -> Plot:
+        """How the fit follows the limit."""
+        return _native.plot_sweep(name, self.vary, self.limits, self.fits)
+
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation:
@@ -78,6 +91,11 @@ class CrossValidation:
     l2_grid: Array = field(repr=False)
     errors: Array = field(repr=False)
     std_errors: Array = field(repr=False)
+
+    def plot(self) -> Plot:
+        """The error along the grid, with the choice."""
+        grid = [self.l1_grid, self.l2_grid, self.errors, self.std_errors]
+        return _native.plot_cross_validation(grid, (self.l1, self.l2))
 
 
 @dataclass(frozen=True)
@@ -124,6 +142,17 @@ class Comparison(Mapping[str, Contestant]):
     def __repr__(self) -> str:
         return self.table
 
+    def plot(
+        self,
+        name: Literal["loss", "time", "predicted"] = "loss",
+        X: "_Matrix | _Table | None" = None,
+        y: ArrayLike | None = None,
+        **options: Unpack["_Rows"],
+    ) -> Plot:
+        """Each method's loss by iteration or by time, or its predictions of any rows."""
+        fits = [(method, result.fit) for method, result in self.items()]
+        return _native.plot_comparison(name, fits, (X, y), **options)
+
 
 @dataclass(frozen=True, eq=False)
 class RateSweep:
@@ -133,6 +162,10 @@ class RateSweep:
     stable_rate: float
     rates: Array = field(repr=False)
     losses: Array = field(repr=False)
+
+    def plot(self) -> Plot:
+        """The loss at each rate, with the recommendation."""
+        return _native.plot_rates(self.rates, self.losses, self.learning_rate, self.stable_rate)
 
 
 @dataclass(frozen=True, eq=False)

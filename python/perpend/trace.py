@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from perpend._native import Plot, plot_rolling
+
 
 @dataclass(frozen=True, eq=False)
 class Trace:
@@ -26,3 +28,8 @@ class Trace:
     def status(self) -> NDArray[np.object_]:
         """For each row, a word such as "solved", "too_few_rows" or "dependent"."""
         return np.array(self._names, dtype=object)[self._codes]
+
+    def plot(self, names: Sequence[str] | None = None) -> Plot:
+        """The coefficients along the rows. They are called x0, x1, ... without `names`."""
+        usual = [f"x{j}" for j in range(self.coef.shape[1])]
+        return plot_rolling(self.coef, usual if names is None else list(names))

@@ -8,6 +8,7 @@ use crate::failure::Failure;
 use crate::fit::deliver;
 use crate::flags::{Machine, Saving};
 use crate::input::Input;
+use crate::review::{Evidence, reread};
 
 #[derive(Args)]
 #[command(after_help = r#"Examples:
@@ -99,8 +100,18 @@ pub fn run(flags: &Flags) -> Result<(), Failure> {
     let keep_coef = flags.saving.keep_coef;
     let settings = Settings { tol, max_iter, seed, threads, keep_coef, ..Settings::default() };
     flags.saving.check(&flags.input)?;
-    let model = curve.fit(flags.input.open_with_progress()?, &settings)?;
-    deliver(&model, &flags.saving, flags.json, |_| {})
+    let mut table = flags.input.open_with_progress()?;
+    let rereads = flags.saving.review.rereads(&mut table)?;
+    let model = curve.fit(table, &settings)?;
+    let source = reread(rereads, &model, &flags.input, &settings)?;
+    let rows = source.as_deref().map(|source| perpend::Observations::Passes(source));
+    deliver(
+        &model,
+        Evidence { rows, search: None, settings: &settings },
+        &flags.saving,
+        flags.json,
+        |_| {},
+    )
 }
 
 impl Flags {

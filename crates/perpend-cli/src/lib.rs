@@ -8,7 +8,9 @@ mod flags;
 mod input;
 mod nmf;
 mod online;
+mod plots;
 mod predict;
+mod review;
 mod solve;
 mod studies;
 

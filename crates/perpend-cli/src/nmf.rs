@@ -104,6 +104,9 @@ pub struct Flags {
     json: bool,
 
     #[command(flatten)]
+    plots: crate::plots::Plots,
+
+    #[command(flatten)]
     machine: Machine,
 }
 
@@ -123,6 +126,9 @@ pub fn run(flags: &Flags) -> Result<(), Failure> {
     if flags.save_w.is_some() && [&flags.save_h, &flags.transform].contains(&&flags.save_w) {
         return Err(Failure::Usage("W and H cannot share one file".into()));
     }
+    flags
+        .plots
+        .check(if flags.transform.is_some() { &[] } else { &["components"] }, &flags.input)?;
     let is_named = |word| flags.start.as_deref() == Some(Path::new(word));
     let saved = flags.transform.as_ref().or(flags.start.as_ref());
     let saved = saved.filter(|_| !is_named("anchors") && !is_named("random"));
@@ -156,6 +162,7 @@ fn deliver(flags: &Flags, found: &Factorization, names: Option<&[String]>) -> Re
     };
     let printed = print(&report, flags.json);
     saved.into_iter().collect::<Result<(), _>>()?;
+    flags.plots.save(|_| Ok(perpend_report::plot::components(found.h.as_ref())))?;
     if found.status.is_failure() {
         let (status, advice) = (found.status.name(), found.reason.clone().unwrap_or_default());
         return Err(Failure::NotSolved { status, advice });

@@ -79,6 +79,9 @@ pub struct Flags {
     output: Option<PathBuf>,
 
     #[command(flatten)]
+    plots: crate::plots::Plots,
+
+    #[command(flatten)]
     machine: Machine,
 
     #[command(flatten)]
@@ -96,15 +99,24 @@ pub fn run(flags: &Flags) -> Result<(), Failure> {
     if flags.output.is_some() && flags.output == flags.checkpoint {
         return Err(Failure::Usage("the model and the checkpoint need a file each".into()));
     }
+    flags.plots.check(&["coefficients"], &flags.input)?;
+    let mut course = flags.plots.wants(&["coefficients"]).then(crate::plots::Course::default);
+    if course.is_some() && follow.output != Output::Coefficients {
+        return Err(Failure::Usage("--plot goes with neither --json nor --no-coefficients".into()));
+    }
     let earlier = follow.earlier()?;
     if let Some(earlier) = &earlier {
         _ = writeln!(io::stderr(), "resuming from a checkpoint of {} rows", earlier.rows());
     }
     let mut stdout = io::stdout();
     let last = follow.run(flags.input.open_live()?, earlier, threads, |text| {
+        course.iter_mut().for_each(|course| course.add(text));
         stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).map_err(Failure::Output)
     })?;
 
+    if let Some(course) = course {
+        flags.plots.save(|_| Ok(course.plot(&last.model(threads)?.names())))?;
+    }
     if flags.json || flags.output.is_some() {
         let model = last.model(threads)?;
         flags.output.iter().try_for_each(|output| model.save(output))?;

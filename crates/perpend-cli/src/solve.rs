@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
-use perpend::{Arrays, Matrix, Problem, Settings};
+use perpend::{Arrays, Matrix, Observations, Problem};
 use perpend_table::{MatrixFile, Model, Naming, Numbering};
 
 use crate::failure::Failure;
 use crate::flags;
 use crate::flags::Terms;
+use crate::review::Evidence;
 
 pub fn run(flags: &flags::Solve) -> Result<(), Failure> {
-    let settings = Settings { keep_coef: flags.saving.keep_coef, ..flags.run.settings()? };
+    let settings = flags.saving.adjust(flags.run.settings()?);
     let (Terms { requirements, l1, l2, grid }, problem) = (flags.problem.terms()?, &flags.problem);
     let search = problem.search(grid)?;
     problem.refuse_table_flags()?;
@@ -43,15 +44,18 @@ pub fn run(flags: &flags::Solve) -> Result<(), Failure> {
         .standardize(problem.standardize)
         .penalty_weights(factors.as_deref())
         .subject_to(&constraints);
-    let (fit, [l1, l2]) = match &search {
-        Some(it) => {
-            let found = posed.cross_validate(&it.grid, it.folds, None, it.choice, &settings)?;
-            (found.fit, [found.l1[found.chosen], found.l2[found.chosen]])
-        }
+    let found = search
+        .as_ref()
+        .map(|it| posed.cross_validate(&it.grid, it.folds, None, it.choice, &settings));
+    let found = found.transpose()?;
+    let (fit, [l1, l2]) = match &found {
+        Some(found) => (found.fit.clone(), [found.l1[found.chosen], found.l2[found.chosen]]),
         None => (posed.solve_with(&settings)?, [l1, l2]),
     };
     let model = Model { active: fit.bindings(&constraints), ..Model::new(fit) };
-    crate::fit::deliver(&model, &flags.saving, flags.json, |report| {
+    let rows = flags.saving.review.wants_rows().then_some(Observations::Memory(data));
+    let evidence = Evidence { rows, search: found.as_ref(), settings: &settings };
+    crate::fit::deliver(&model, evidence, &flags.saving, flags.json, |report| {
         (report.json["l1"], report.json["l2"]) = (l1.into(), l2.into());
         report.json["standardize"] = problem.standardize.into();
         if search.is_some() {

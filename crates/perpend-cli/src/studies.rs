@@ -1,15 +1,19 @@
 //! `perpend compare`, `lr-find`, `path` and `sweep`
 
-use perpend::{Contestant, Grid, Method, Strengths};
+use perpend::{Contestant, Grid, Method, Observations, Strengths};
+use perpend_report::{Request, plot};
 use perpend_table::{Model, Regression, Requirement};
 
 use crate::failure::Failure;
+use crate::review::reread;
 use crate::{flags, print};
 
 const DEFAULT_TEST_SIZE: f64 = 0.2;
 
 pub fn compare(flags: &flags::Compare) -> Result<(), Failure> {
-    let (job, settings) = (&flags.job, flags.job.run.settings()?);
+    let flags::Study { job, plots } = &flags.study;
+    let (settings, rereads) = (job.run.settings()?, plots.wants(&["predicted"]));
+    plots.check(&plot::OF_COMPARISON, &job.input)?;
     let test_size = job.problem.test_size.unwrap_or(DEFAULT_TEST_SIZE);
     let regression = Regression { test_size, ..one_regression(job)? };
     let named = flags.methods.iter().map(|name| Ok((name.clone(), name.parse()?)));
@@ -20,13 +24,24 @@ pub fn compare(flags: &flags::Compare) -> Result<(), Failure> {
     methods.extend((settings.method != Method::Auto).then(|| ("yours".into(), settings.method)));
 
     let keep_rows = methods.iter().any(|it| it.1.needs_rows());
-    let prepared = regression.read(job.input.open_with_progress()?, keep_rows, &settings)?;
+    let mut table = job.input.open_with_progress()?;
+    rereads.then(|| table.check_keeps_rows()).transpose()?;
+    let prepared = regression.read(table, keep_rows, &settings)?;
     let contestants =
         prepared.problem().compare(&methods, prepared.test(), &prepared.settings(&settings))?;
-    print(&perpend_report::comparison(&contestants), job.json)
+    let printed = print(&perpend_report::comparison(&contestants), job.json);
+
+    let (threads, fits) =
+        (settings.threads, Vec::from_iter(contestants.iter().map(|it| (&*it.name, &it.fit))));
+    let model = prepared.model(contestants[0].fit.clone(), threads)?;
+    let source = reread(rereads, &model, &job.input, &settings)?;
+    let rows = source.as_deref().map(|source| Observations::Passes(source));
+    let request = Request { rows, threads, ..Request::default() };
+    plots.save(|name| plot::comparison(name, &fits, &model.response_name(), request)).and(printed)
 }
 
-pub fn find_learning_rate(job: &flags::Job) -> Result<(), Failure> {
+pub fn find_learning_rate(flags::Study { job, plots }: &flags::Study) -> Result<(), Failure> {
+    plots.check(&["rates"], &job.input)?;
     let (regression, settings) = (one_regression(job)?, job.run.settings()?);
     let prepared = regression.read(
         job.input.open_with_progress()?,
@@ -34,10 +49,13 @@ pub fn find_learning_rate(job: &flags::Job) -> Result<(), Failure> {
         &settings,
     )?;
     let sweep = prepared.problem().find_learning_rate(&prepared.settings(&settings))?;
-    print(&perpend_report::rate_sweep(&sweep), job.json)
+    plots
+        .save(|_| Ok(plot::rate_sweep(&sweep)))
+        .and(print(&perpend_report::rate_sweep(&sweep), job.json))
 }
 
-pub fn path(job: &flags::Job) -> Result<(), Failure> {
+pub fn path(flags::Study { job, plots }: &flags::Study) -> Result<(), Failure> {
+    plots.check(&["coefficients"], &job.input)?;
     let ((regression, mut grid), settings) =
         (job.problem.regression(&job.formula)?, job.run.settings()?);
     job.problem.search(Grid::default())?;
@@ -56,11 +74,13 @@ pub fn path(job: &flags::Job) -> Result<(), Failure> {
         models[k].set_penalties(path.l1[k], path.l2[k]);
     }
     let printed = print(&perpend_report::path(&models), job.json);
+    plots.save(|_| plot::path(&path.l1, &path.l2, &Vec::from_iter(&models)))?;
     Failure::unless_solved(models.iter().map(|model| &model.fit)).and(printed)
 }
 
 pub fn sweep(flags: &flags::Sweep) -> Result<(), Failure> {
-    let flags::Sweep { vary, limits, job } = flags;
+    let flags::Sweep { vary, limits, study: flags::Study { job, plots } } = flags;
+    plots.check(&plot::OF_SWEEP, &job.input)?;
     let (regression, settings) = (one_regression(job)?, job.run.settings()?);
     Requirement::with_limit(vary, 0.0)?;
     let prepared = regression.read(
@@ -80,6 +100,8 @@ pub fn sweep(flags: &flags::Sweep) -> Result<(), Failure> {
         models.push(model.transpose()?);
     }
     let printed = print(&perpend_report::limit_sweep(vary, limits, &models), job.json);
+    let fits = Vec::from_iter(models.iter().map(Option::as_ref));
+    plots.save(|name| plot::limit_sweep(name, vary, limits, &fits))?;
     Failure::unless_solved(models.iter().flatten().map(|model| &model.fit)).and(printed)
 }
 

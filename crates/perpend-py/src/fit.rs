@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use perpend::{Binding, Constraint, Outcome, Significance, Threads, Unknown};
+use perpend::{Binding, Constraint, Interval, Level, Outcome, Threads, Uncertainty, Unknown};
 use perpend_table::Model;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyTuple};
@@ -25,7 +25,7 @@ pub struct Fit {
     pub model: Model,
     /// Constraints that `model` does not know yet: few callers ask which of them are active.
     unmarked: Vec<Constraint>,
-    targets: Targets,
+    pub targets: Targets,
     /// The model of a curve that has no formula.
     function: Option<Py<PyAny>>,
 }
@@ -54,7 +54,7 @@ impl Fit {
     }
 
     /// The model, with its active constraints.
-    fn marked(&self) -> Model {
+    pub fn marked(&self) -> Model {
         Model { active: self.bindings().into(), ..self.model.clone() }
     }
 
@@ -72,14 +72,30 @@ impl Fit {
         unknowns.map(|(name, unknown)| (name, figure(unknown))).into_py_dict(py)
     }
 
+    /// `None` where the fit has no intervals.
+    pub fn uncertainty(&self, py: Python<'_>, level: Level) -> PyResult<Option<Uncertainty>> {
+        let fit = &self.model.fit;
+        interruptible(py, Threads::default(), |threads| fit.uncertainty(level, threads))
+            .map(Result::ok)
+    }
+
+    pub fn inferred<'py>(
+        &self,
+        py: Python<'py>,
+        known: Option<&Uncertainty>,
+        field: fn(Interval) -> f64,
+    ) -> PyResult<Option<Bound<'py, PyDict>>> {
+        known
+            .map(|it| self.by_name(py, |unknown, target| field(it.of(unknown, target))))
+            .transpose()
+    }
+
     fn significance<'py>(
         &self,
         py: Python<'py>,
-        field: fn(Significance) -> f64,
+        field: fn(Interval) -> f64,
     ) -> PyResult<Option<Bound<'py, PyDict>>> {
-        let fit = &self.model.fit;
-        let value = |unknown, target| fit.significance(unknown, target).map_or(f64::NAN, field);
-        fit.inference.as_ref().map(|_| self.by_name(py, value)).transpose()
+        self.inferred(py, self.uncertainty(py, Level::default())?.as_ref(), field)
     }
 }
 
@@ -225,7 +241,7 @@ impl Fit {
         history(py, &fit.history, &fit.trail, fit.columns())
     }
 
-    /// Standard errors by name; None for a fit with constraints or a penalty.
+    /// Standard errors by name; NaN on a bound, and None where `summary` says why.
     #[getter]
     fn std_errors<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
         self.significance(py, |significance| significance.std_error)
@@ -253,10 +269,9 @@ impl Fit {
 
     /// The root of `rss` over the degrees of freedom; None without standard errors.
     #[getter]
-    fn residual_deviation<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyAny>> {
-        let fit = &self.model.fit;
-        let deviation = |target| fit.residual_deviation(target).unwrap_or(f64::NAN);
-        fit.inference.as_ref().map(|_| self.targets.figure(py, deviation))
+    fn residual_deviation<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let known = self.uncertainty(py, Level::default())?;
+        Ok(known.map(|known| self.targets.figure(py, |target| known.deviations[target])))
     }
 
     /// The number of rows that were used: those that are complete and of positive weight.
@@ -330,11 +345,6 @@ impl Fit {
             _ => return Err(bad_input("score takes the arrays X and y, or a table alone")),
         };
         Ok(self.targets.figure(py, |target| scores[target]))
-    }
-
-    /// The table that `perpend fit` prints.
-    fn summary(&self) -> String {
-        perpend_report::summary(&self.marked())
     }
 
     /// Writes the model atomically, for `perpend.load` and `perpend predict`.

@@ -7,6 +7,7 @@ mod array;
 mod columns;
 mod curve;
 mod error;
+mod evidence;
 mod fit;
 mod functions;
 mod interrupt;
@@ -16,8 +17,10 @@ mod nmf;
 mod objects;
 mod options;
 mod output;
+mod plots;
 mod source;
 mod sparse;
+mod statistics;
 mod stream;
 
 #[pyo3::pymodule]
@@ -34,6 +37,10 @@ mod _native {
         minimize::{check_gradient, minimize},
         nmf::{nmf, transform},
         objects::{check, check_projection, project},
+        plots::{
+            Plot, plot_comparison, plot_components, plot_cross_validation, plot_path, plot_rates,
+            plot_rolling, plot_sweep,
+        },
         stream::{Digest, Online, rolling},
     };
 

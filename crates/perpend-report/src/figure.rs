@@ -17,6 +17,10 @@ pub fn figure(value: f64, digits: usize) -> String {
     }
 }
 
+pub fn p_value(chance: f64) -> String {
+    if chance < 1e-300 { "<1e-300".into() } else { figure(chance, 3) }
+}
+
 /// At most six digits, and no zeros after them.
 pub fn short(value: f64) -> String {
     format!("{:?}", format!("{value:.5e}").parse().unwrap_or(value))

@@ -1,28 +1,109 @@
 //! The table that `perpend fit` prints.
 
-use std::collections::BTreeMap;
-
-use perpend::{Binding, Fit, Unknown};
+use perpend::{Binding, Errors, Fit, Level, Stability};
 use perpend_table::{Model, Source};
 
-use crate::figure::{align, count, figure, list, short};
+use crate::Analysis;
+use crate::figure::{count, figure, list, p_value, short};
+use crate::grids::{Grid, TARGETS_SHOWN, holds_all};
 
-const TARGETS_SHOWN: usize = 6;
+pub const ALL_IS_WELL: &str = "No sign of collinear columns, overfitting, unequal variance, \
+                               non-normal residuals or influential rows, as far as these can be checked.";
 
-/// What was fitted, the coefficients, and how well the problem was solved.
+/// The summary of what a model remembers.
 pub fn summary(model: &Model) -> String {
+    Analysis::of(model).summary()
+}
+
+/// The table of a bootstrap, with the middle `level` of each coefficient's values.
+pub fn stability(model: &Model, found: &Stability, level: Level) -> String {
+    let (title, grid) = crate::grids::stability(model, found, level);
+    format!("{title}\n{}", grid.text())
+}
+
+impl Analysis<'_> {
+    /// What was fitted, the coefficients, how well the problem was solved, and any findings.
+    pub fn summary(&self) -> String {
+        let notes = [self.quality_lines(), self.notes(), verdict(&self.model.fit)].concat();
+        let mut parts = vec![heading(self.model).join("\n"), self.coefficient_grid().text()];
+        parts.extend(self.accuracy_grid().map(Grid::text));
+        parts.push(notes.join("\n"));
+        parts.extend(self.stability.iter().map(|it| stability(self.model, it, self.request.level)));
+        let findings = self.findings();
+        parts.extend(
+            findings.iter().map(|it| format!("Finding: {}\nRemedy: {}", it.message, it.remedy)),
+        );
+        parts.extend((self.diagnosis.is_some() && findings.is_empty()).then(|| ALL_IS_WELL.into()));
+        parts.join("\n\n") + "\n"
+    }
+
+    pub(crate) fn quality_lines(&self) -> Vec<String> {
+        let (model, fit) = (self.model, &self.model.fit);
+        let [outcome] = fit.outcomes[..] else { return Vec::new() };
+        let [r2, rss, objective] =
+            [outcome.r2, outcome.rss, outcome.objective].map(|x| figure(x, 6));
+        let kind = if fit.has_intercept || model.curve.is_some() { "R²" } else { "Uncentred R²" };
+        let mut lines =
+            vec![format!("{kind} {r2}, residual sum of squares {rss}, objective {objective}")];
+
+        let it = self.quality(0);
+        let figures =
+            [("RMSE", it.rmse), ("adjusted R²", it.adjusted_r2), ("AIC", it.aic), ("BIC", it.bic)];
+        let known = figures.iter().filter(|it| it.1.is_finite());
+        let mut known =
+            Vec::from_iter(known.map(|(name, value)| format!("{name} {}", figure(*value, 6))));
+        known.extend(
+            it.f_value
+                .is_finite()
+                .then(|| format!("F {} (p {})", figure(it.f_value, 4), p_value(it.f_p_value))),
+        );
+        lines.extend((!known.is_empty()).then(|| known.join(", ")));
+        if let Ok(known) = &self.uncertainty {
+            let (deviation, degrees) =
+                (figure(known.deviations[0], 6), count(known.degrees_of_freedom, "degree"));
+            lines.push(format!("Residual deviation {deviation} on {degrees} of freedom"));
+        }
+        if let Some(test) = model.source.as_ref().and_then(|source| source.test) {
+            let (rows, r2, rmse) =
+                (count(test.rows, "row"), figure(test.r2, 6), figure(test.rmse, 6));
+            lines.push(format!("Test, on {rows}: {kind} {r2}, root mean squared error {rmse}"));
+        }
+        lines
+    }
+
+    /// What the constraints did, and how to read the errors.
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let mut lines = constraint_notes(self.model);
+        match &self.uncertainty {
+            _ if self.model.fit.outcomes.len() > 1 => {}
+            Ok(known) => {
+                if known.errors != Errors::Classical {
+                    lines.push(format!(
+                        "Errors and intervals are robust to unequal variance ({})",
+                        known.errors.name()
+                    ));
+                }
+                if known.is_relaxed {
+                    lines.push("Errors and tests are those of the fit without inequalities; its intervals are cut to what they allow".into());
+                }
+            }
+            Err(reason) => lines.push(format!("No confidence intervals: {reason}")),
+        }
+        lines
+    }
+}
+
+pub fn heading(model: &Model) -> Vec<String> {
     let fit = &model.fit;
-    let heading = match &model.source {
+    let mut lines = match &model.source {
         Some(source) => table_heading(fit, source),
         None if model.curve.is_some() => vec![count(fit.rows, "row")],
         None => array_heading(fit),
     };
-    let (table, quality) = match fit.outcomes.len() {
-        1 => (one_target(model), quality(model)),
-        _ => (many_targets(model), Vec::new()),
-    };
-    let notes = [quality, notes(model), verdict(fit)].concat();
-    format!("{}\n\n{table}\n\n{}\n", heading.join("\n"), notes.join("\n"))
+    lines.extend(
+        fit.record.is_reweighted().then(|| "Reweighted by each row's estimated variance".into()),
+    );
+    lines
 }
 
 fn table_heading(fit: &Fit, source: &Source) -> Vec<String> {
@@ -66,68 +147,7 @@ fn array_heading(fit: &Fit) -> Vec<String> {
     vec![shape]
 }
 
-fn one_target(model: &Model) -> String {
-    let fit = &model.fit;
-    let mut header = vec!["", "estimate"];
-    if fit.inference.is_some() {
-        header.extend(["std error", "t", "p"]);
-    }
-    let figures = header.len() - 1;
-    let mut marks = BTreeMap::<Unknown, Vec<&str>>::new();
-    for active in model.active.iter().filter(|active| !holds_all(active, fit)) {
-        active.unknowns.iter().for_each(|&held| marks.entry(held).or_default().push(&active.label));
-    }
-    header.extend((!marks.is_empty()).then_some("active constraint"));
-
-    let row = |(name, unknown): (String, Unknown)| {
-        let mut cells = vec![name, figure(fit.value(unknown, 0), 6)];
-        if let Some(test) = fit.significance(unknown, 0) {
-            let p = if test.p_value < 1e-300 { "<1e-300".into() } else { figure(test.p_value, 3) };
-            cells.extend([figure(test.std_error, 4), figure(test.t_value, 4), p]);
-        }
-        cells.extend(marks.get(&unknown).map(|labels| labels.join("; ")));
-        cells
-    };
-    let header = header.into_iter().map(str::to_owned).collect();
-    align(header, model.unknowns().into_iter().map(row), figures)
-}
-
-/// A constraint on every coefficient, such as a fixed sum, is named once and not on each row.
-fn holds_all(active: &Binding, fit: &Fit) -> bool {
-    let held = active.unknowns.iter().filter(|unknown| **unknown != Unknown::Intercept);
-    fit.columns() > 1 && held.count() == fit.columns()
-}
-
-fn many_targets(model: &Model) -> String {
-    let (fit, shown) = (&model.fit, model.fit.outcomes.len().min(TARGETS_SHOWN));
-    let row = |name: String, cell: &dyn Fn(usize) -> String| {
-        std::iter::once(name).chain((0..shown).map(cell)).collect()
-    };
-    let estimates = |(name, unknown)| row(name, &|target| figure(fit.value(unknown, target), 6));
-    let r2 = row("R²".into(), &|target| figure(fit.outcomes[target].r2, 6));
-    let header = row(String::new(), &|target| format!("y{target}"));
-    align(header, model.unknowns().into_iter().map(estimates).chain([r2]), shown)
-}
-
-fn quality(model: &Model) -> Vec<String> {
-    let fit = &model.fit;
-    let outcome = fit.outcomes[0];
-    let [r2, rss, objective] = [outcome.r2, outcome.rss, outcome.objective].map(|x| figure(x, 6));
-    let kind = if fit.has_intercept || model.curve.is_some() { "R²" } else { "Uncentred R²" };
-    let mut lines =
-        vec![format!("{kind} {r2}, residual sum of squares {rss}, objective {objective}")];
-    if let Some((deviation, inference)) = fit.residual_deviation(0).zip(fit.inference.as_ref()) {
-        let degrees = count(inference.degrees_of_freedom, "degree");
-        lines.push(format!("Residual deviation {} on {degrees} of freedom", figure(deviation, 6)));
-    }
-    if let Some(test) = model.source.as_ref().and_then(|source| source.test) {
-        let (rows, r2, rmse) = (count(test.rows, "row"), figure(test.r2, 6), figure(test.rmse, 6));
-        lines.push(format!("Test, on {rows}: {kind} {r2}, root mean squared error {rmse}"));
-    }
-    lines
-}
-
-fn notes(model: &Model) -> Vec<String> {
+fn constraint_notes(model: &Model) -> Vec<String> {
     let fit = &model.fit;
     let everywhere = model.active.iter().filter(|active| holds_all(active, fit));
     let mut lines: Vec<_> =
@@ -156,7 +176,7 @@ pub fn undetermined(model: &Model) -> Option<String> {
         .then(|| format!("The data cannot determine {names}: other values fit as well"))
 }
 
-fn verdict(fit: &Fit) -> Vec<String> {
+pub fn verdict(fit: &Fit) -> Vec<String> {
     let status = format!(
         "Status: {} ({}, {}; optimality {}, violation {})",
         fit.status.name(),

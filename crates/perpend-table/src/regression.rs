@@ -253,7 +253,9 @@ impl Prepared<'_> {
     }
 
     /// Names a fit of the problem, and assesses it on the test rows.
-    pub fn model(&self, fit: Fit, threads: Threads<'_>) -> Result<Model> {
+    pub fn model(&self, mut fit: Fit, threads: Threads<'_>) -> Result<Model> {
+        fit.record.held_out = [self.regression.test_size, self.regression.validation_size];
+        fit.record.is_weighted = self.source.weights.is_some();
         let test = self.test().map(|rows| fit.assess(rows, threads)).transpose()?;
         let source = Some(Source { test, ..self.source.clone() });
         Ok(Model { active: fit.bindings(&self.constraints), fit, source, curve: None })

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::Inference;
 use crate::problem::Task;
+use crate::{Inference, Record};
 
 /// How a run ended, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -151,6 +151,8 @@ pub struct Fit {
     pub multipliers: Vec<f64>,
     /// What standard errors need. Only a fit without constraints or a penalty has it.
     pub inference: Option<Inference>,
+    /// What other statistics need.
+    pub record: Record,
 }
 
 impl Fit {
@@ -174,6 +176,7 @@ impl Fit {
             trail: Vec::new(),
             multipliers: Vec::new(),
             inference: None,
+            record: Record::default(),
         }
     }
 

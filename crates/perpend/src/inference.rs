@@ -62,7 +62,7 @@ impl Unknown {
 /// With sinh² s = t² / ν, the density of s is proportional to cosh(s)^−ν, so the answer is a ratio
 /// of two integrals of it. The incomplete beta function gives the same, but its usual continued
 /// fraction loses digits in proportion to ν.
-fn both_tails(t: f64, freedom: f64) -> f64 {
+pub(crate) fn both_tails(t: f64, freedom: f64) -> f64 {
     if t.is_nan() || freedom == 0.0 {
         return f64::NAN;
     }

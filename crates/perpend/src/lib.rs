@@ -43,6 +43,7 @@ mod set;
 mod settings;
 mod simd;
 mod solve;
+mod statistics;
 mod stream;
 mod study;
 mod threads;
@@ -67,6 +68,10 @@ pub use plan::Method;
 pub use problem::Problem;
 pub use set::{Projection, ProjectionCheck, Set, check_projection};
 pub use settings::{Callback, Settings, Snapshot, Start, Stop};
+pub use statistics::{
+    Accuracy, Band, Case, Diagnosis, Errors, Finding, Interval, Landscape, Level, Observations,
+    Quality, Reach, Record, Spread, Stability, Test, Uncertainty, Withheld, normal_quantile,
+};
 pub use stream::{Estimate, Memory, Online, Rolling, Specification, Standing, Trace};
 pub use study::{
     Assessment, Choice, Contestant, CrossValidation, Folds, Grid, Holdout, Path, Refit, Strengths,

@@ -65,7 +65,7 @@ impl<'a> Problem<'a> {
 
     /// Solves. Bad input is an error; a run that ends unsolved is a fit whose status says so.
     pub fn solve_with(&self, settings: &Settings<'_>) -> Result<Fit> {
-        self.with_task(settings, |task| crate::plan::run(task, settings))
+        self.file(self.with_task(settings, |task| crate::plan::run(task, settings))?, settings)
     }
 
     /// Checks everything, picks the method, and hands over the result.

@@ -40,9 +40,9 @@ pub enum Command {
     /// Run several methods side by side, with a fifth of the rows held out by default
     Compare(Box<Compare>),
     /// Sweep the learning rate of a gradient method, and suggest a safe one
-    LrFind(Box<Job>),
+    LrFind(Box<Study>),
     /// Fit along a grid of penalties: --l1 auto by default, or lists such as --l2 1,0.1,0.01
-    Path(Box<Job>),
+    Path(Box<Study>),
     /// Refit as the limit of one constraint moves
     Sweep(Box<Sweep>),
     /// Reduce tables to a small file that merges with others, and that `fit` takes in their place
@@ -68,6 +68,15 @@ pub struct Job {
 
     #[command(flatten)]
     pub run: Run,
+}
+
+#[derive(Args)]
+pub struct Study {
+    #[command(flatten)]
+    pub job: Job,
+
+    #[command(flatten)]
+    pub plots: crate::plots::Plots,
 }
 
 #[derive(Args)]
@@ -119,6 +128,9 @@ pub struct Saving {
     /// Add the coefficients of every iteration to that history
     #[arg(long, requires = "history")]
     pub keep_coef: bool,
+
+    #[command(flatten)]
+    pub review: crate::review::Review,
 }
 
 #[derive(Args)]
@@ -128,7 +140,7 @@ pub struct Compare {
     pub methods: Vec<String>,
 
     #[command(flatten)]
-    pub job: Job,
+    pub study: Study,
 }
 
 #[derive(Args)]
@@ -142,7 +154,7 @@ pub struct Sweep {
     pub limits: Vec<f64>,
 
     #[command(flatten)]
-    pub job: Job,
+    pub study: Study,
 }
 
 #[derive(Args)]
@@ -157,6 +169,14 @@ pub struct Predict {
     #[arg(long, value_name = "COLUMNS", num_args = 0.., require_equals = true)]
     #[arg(value_delimiter = ',')]
     pub keep: Option<Vec<String>>,
+
+    /// Add the columns lower and upper: prediction for a new value, or confidence for its mean
+    #[arg(long, value_name = "KIND")]
+    pub interval: Option<perpend::Reach>,
+
+    /// The share of the time that the interval holds the truth [default: 0.95]
+    #[arg(long, value_name = "SHARE", requires = "interval", allow_hyphen_values = true)]
+    pub level: Option<f64>,
 
     #[command(flatten)]
     pub machine: Machine,

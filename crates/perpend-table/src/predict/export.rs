@@ -2,14 +2,16 @@
 
 use std::borrow::Cow;
 
-use perpend::Threads;
+use perpend::{Band, Threads};
 
+use super::Lane;
 use crate::cell::{self, Mark};
 use crate::error::{abridge, option};
 use crate::table::{Block, Header};
 use crate::{Error, Model, Result, Table};
 
-const PREDICTION: &str = "prediction";
+/// The last two come with a band.
+const ADDED: [&str; 3] = ["prediction", "lower", "upper"];
 
 /// The columns of the input that stand before the prediction.
 #[derive(Clone, Debug)]
@@ -20,15 +22,17 @@ pub enum Keep {
 }
 
 impl Keep {
-    fn positions(&self, header: &Header) -> Result<Vec<usize>> {
+    fn positions(&self, header: &Header, added: &[&str]) -> Result<Vec<usize>> {
         let positions = match self {
             Self::All => (0..header.names.len()).collect(),
             Self::Named(names) => header.find_all(names.iter().map(String::as_str))?,
         };
-        if positions.iter().any(|&position| header.names[position] == PREDICTION) {
+        if let Some(name) =
+            added.iter().find(|&it| positions.iter().any(|&at| header.names[at] == *it))
+        {
             let option = option("keep");
             let problem =
-                format!("a column is named `{PREDICTION}` already; list the others in {option}");
+                format!("a column is named `{name}` already; list the others in {option}");
             return Err(header.error(problem));
         }
         Ok(positions)
@@ -42,15 +46,20 @@ impl Model {
         &self,
         table: Table,
         keep: &Keep,
+        band: Option<&Band<'_>>,
         threads: Threads<'_>,
         mut write: impl FnMut(&str) -> Result<(), E>,
     ) -> Result<(), E> {
         let header = table.header();
-        let kept = keep.positions(&header)?;
+        let added = &ADDED[..if band.is_some() { 3 } else { 1 }];
+        let kept = keep.positions(&header, added)?;
         let mut names = String::new();
         kept.iter().for_each(|&position| push_cell(&mut names, &header.names[position]));
-        let mut names = Some(names + PREDICTION + "\n");
-        let format = |block: &Block, predictions: Vec<_>| rows(block, &kept, &predictions);
+        let mut names = Some(names + &added.join(",") + "\n");
+        let format = |lane: &mut Lane<'_>, block: &Block| {
+            let ends = band.map(|band| lane.ends(block, band, threads)).transpose()?;
+            rows(block, &kept, &lane.all(block)?, &ends.unwrap_or_default())
+        };
         self.stream(table, &kept, threads, format, |rows| {
             names.take().into_iter().chain([rows]).try_for_each(|text| write(&text))
         })?;
@@ -58,7 +67,7 @@ impl Model {
     }
 }
 
-fn rows(block: &Block, kept: &[usize], predictions: &[f64]) -> Result<String> {
+fn rows(block: &Block, kept: &[usize], predictions: &[f64], ends: &[[f64; 2]]) -> Result<String> {
     let (mut text, mut digits) = (String::new(), ryu::Buffer::new());
     for (row, &prediction) in predictions.iter().enumerate() {
         for &position in kept {
@@ -69,6 +78,10 @@ fn rows(block: &Block, kept: &[usize], predictions: &[f64]) -> Result<String> {
         } else if kept.is_empty() {
             // Most readers would skip an empty line.
             text += "\"\"";
+        }
+        for &end in ends.get(row).into_iter().flatten() {
+            text.push(',');
+            text += if end.is_nan() { "" } else { digits.format(end) };
         }
         text.push('\n');
     }

@@ -2,7 +2,7 @@
 
 mod export;
 
-use perpend::{Expression, Threads};
+use perpend::{Band, Expression, Threads};
 
 pub use export::Keep;
 pub(crate) use export::push_cell;
@@ -30,31 +30,39 @@ impl Model {
         threads: Threads<'_>,
         mut each: impl FnMut(&[f64]) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.stream(table, &[], threads, |_, predictions| Ok(predictions), |block| each(&block))
+        self.stream(table, &[], threads, |lane, block| lane.all(block), |block| each(&block))
     }
 
-    /// Runs `finish` on all threads, on each block with its predictions, and then `each` in order.
+    /// Both ends of the band at each row, NaN where an input is missing.
+    pub fn predict_band(
+        &self,
+        table: Table,
+        band: &Band<'_>,
+        threads: Threads<'_>,
+    ) -> Result<Vec<[f64; 2]>> {
+        let mut all = Vec::new();
+        let ends = |lane: &mut Lane<'_>, block: &Block| lane.ends(block, band, threads);
+        self.stream(table, &[], threads, ends, |block| {
+            all.extend(block);
+            Ok::<_, Error>(())
+        })?;
+        Ok(all)
+    }
+
+    /// Runs `work` on all threads, on each block, and then `each` in order.
     fn stream<T: Send, E: From<Error>>(
         &self,
         mut table: Table,
         also_read: &[usize],
         threads: Threads<'_>,
-        finish: impl Fn(&Block, Vec<f64>) -> Result<T> + Sync,
+        work: impl Fn(&mut Lane<'_>, &Block) -> Result<T> + Sync,
         each: impl FnMut(T) -> Result<(), E>,
     ) -> Result<(), E> {
         let lane = Lane::new(self, &mut table, also_read)?;
-        let work = |lane: &mut Lane<'_>, block: &Block| {
-            let mut all = vec![f64::NAN; block.rows()];
-            lane.predict(block, |batch, predictions| {
-                batch.rows().iter().zip(predictions).for_each(|(&row, y)| all[row] = y);
-                Ok(())
-            })?;
-            finish(block, all)
-        };
         table.in_order(lane, threads, work, each).map(drop)
     }
 
-    fn table_source(&self) -> Result<&Source> {
+    pub(crate) fn table_source(&self) -> Result<&Source> {
         let problem = "this model was fitted to arrays, so it has no names to find in a table";
         self.source.as_ref().ok_or_else(|| Error::Model(problem.into()))
     }
@@ -109,6 +117,29 @@ impl<'a> Lane<'a> {
         let layout = Layout::fixed(&source.design, &source.predictors, &frame);
         let curve = model.curve.as_ref().and_then(|curve| curve.compile(&source.design));
         Ok(Self { model, source, frame, layout, curve })
+    }
+
+    fn all(&mut self, block: &Block) -> Result<Vec<f64>> {
+        let mut all = vec![f64::NAN; block.rows()];
+        self.predict(block, |batch, predictions| {
+            batch.rows().iter().zip(predictions).for_each(|(&row, y)| all[row] = y);
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
+    fn ends(
+        &mut self,
+        block: &Block,
+        band: &Band<'_>,
+        threads: Threads<'_>,
+    ) -> Result<Vec<[f64; 2]>> {
+        let (mut all, design) = (vec![[f64::NAN; 2]; block.rows()], &self.source.design);
+        for batch in self.frame.read(block, self.layout.width(design))? {
+            let found = self.layout.with_matrix(design, &batch, |x| band.at(x, threads))?;
+            batch.rows().iter().zip(found).for_each(|(&row, ends)| all[row] = ends);
+        }
+        Ok(all)
     }
 
     fn predict(

@@ -101,13 +101,22 @@ impl Layout {
 
     /// The predictions of a fit of these columns.
     pub fn predict(&mut self, fit: &Fit, design: &Design, batch: &Batch<'_>) -> Result<Vec<f64>> {
+        self.with_matrix(design, batch, |x| fit.predict(x))
+    }
+
+    pub fn with_matrix<R>(
+        &mut self,
+        design: &Design,
+        batch: &Batch<'_>,
+        work: impl FnOnce(perpend::AnyMatrix<'_>) -> perpend::Result<R>,
+    ) -> Result<R> {
         let (terms, rows) = (self.terms(design, batch)?, batch.rows().len());
         if !self.is_sparse(design) {
-            return Ok(fit.predict(self.spread(&terms, rows)?)?);
+            return Ok(work(self.spread(&terms, rows)?.into())?);
         }
         let mut window = Window::new(design, self, false);
         window.push(&terms, &vec![0.0; rows], None, &Vec::from_iter(0..rows));
-        Ok(window.with_matrix(|x| fit.predict(x))?)
+        Ok(window.with_matrix(work)?)
     }
 
     #[inline]

@@ -62,6 +62,11 @@ impl Passes {
         Ok(Self { design, dealer, empty, state: Mutex::new((table, lanes)) })
     }
 
+    /// Every row, where there is no dealer.
+    pub fn into_source(self) -> impl perpend::Source + Send {
+        Selection { passes: Arc::new(self), is_taken: vec![true] }
+    }
+
     /// The `rows` of the parts taken: in memory if they are few, and otherwise streamed.
     pub fn select(
         self: &Arc<Self>,

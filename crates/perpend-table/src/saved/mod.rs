@@ -47,7 +47,7 @@ impl Model {
             let problem = "this curve was fitted to a function; only a formula can be saved";
             return Err(Error::Model(problem.into()));
         }
-        write_atomically(path, self.to_json()).map_err(Error::io(path))
+        save_text(path, &self.to_json())
     }
 
     /// Reads a model file of this or any earlier version.
@@ -88,6 +88,11 @@ fn read(json: serde_json::Result<Value>) -> Result<Model, String> {
         _ => Err("it has no valid version".into()),
     };
     model.map_err(|problem| format!("the model is damaged: {problem}"))
+}
+
+/// Writes any text as a model is written: all of it, or nothing.
+pub fn save_text(path: &Path, text: &str) -> Result<()> {
+    write_atomically(path, text).map_err(Error::io(path))
 }
 
 pub(crate) fn write_atomically(path: &Path, text: impl AsRef<[u8]>) -> io::Result<()> {

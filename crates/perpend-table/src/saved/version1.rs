@@ -71,6 +71,9 @@ struct Fit {
     history: Vec<[Real; 6]>,
     trail: Vec<Real>,
     inference: Option<Inference>,
+    /// The problem and its moments, in RON, which has infinite limits. A user's own set has no text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    record: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -250,6 +253,7 @@ impl Fit {
                 intercept: Real(inference.intercept),
                 coef: reals(&inference.coef),
             }),
+            record: (fit.record.portable()).and_then(|record| ron::to_string(&record).ok()),
         }
     }
 
@@ -277,7 +281,9 @@ impl Fit {
         });
         let status = Status::ALL.into_iter().find(|status| status.name() == self.status);
         let certificate = Certificate::ALL.into_iter().find(|kind| kind.name() == self.certificate);
-        Ok(perpend::Fit {
+        let record = self.record.as_deref().map(ron::from_str).transpose();
+        let fit = perpend::Fit {
+            record: record.map_err(|error| format!("in its record, {error}"))?.unwrap_or_default(),
             coef: values(self.coef),
             outcomes: outcomes.collect(),
             has_intercept: self.has_intercept,
@@ -299,7 +305,8 @@ impl Fit {
                 intercept: inference.intercept.0,
                 coef: values(inference.coef),
             }),
-        })
+        };
+        require(fit.record.belongs_to(&fit), "its record is of another size").map(|()| fit)
     }
 }
 

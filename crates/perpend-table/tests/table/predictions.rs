@@ -59,7 +59,7 @@ fn csv(keep: Keep, text: &str) -> Result<String> {
     // Exact coefficients, so that the digits do not depend on rounding.
     let mut model = model();
     (model.fit.coef, model.fit.outcomes[0].intercept) = (vec![2.0, 10.0], 1.0);
-    model.predict_csv(table(text), &keep, Threads::default(), |piece| {
+    model.predict_csv(table(text), &keep, None, Threads::default(), |piece| {
         output += piece;
         Ok::<_, Error>(())
     })?;

@@ -143,6 +143,11 @@ impl Constraint {
         matches!(self.kind, Kind::Within { .. })
     }
 
+    /// Whether it may be broken at a price.
+    pub fn is_soft(&self) -> bool {
+        self.price.is_some()
+    }
+
     /// The same linear constraint, which may now be broken at a price.
     pub fn soft(self, price: Price) -> Self {
         Self { price: Some(price), ..self }

@@ -97,6 +97,7 @@ impl Job<'_> {
             history: run.history,
             trail: Vec::new(),
             inference,
+            record: Default::default(),
         };
         CurveFit { fit, covariance }
     }

@@ -37,7 +37,7 @@ pub use digest::Digest;
 pub use matrix::{Element, Matrix};
 use qd::Quad;
 pub(crate) use remembered::Remembered;
-pub use rows::{Combination, Rows};
+pub use rows::{Combination, Rows, VisitWindow};
 pub use sparse::{Sparse, Sweeper};
 pub use spreads::Spreads;
 pub use streamed::{Source, Streamed};

@@ -18,12 +18,13 @@ pub struct Structure {
     pub rank: Option<usize>,
     pub dependent: Vec<usize>,
     pub inference: Option<Inference>,
+    pub moments: Option<Moments>,
 }
 
 pub struct Ladder<'a> {
     task: &'a Task<'a>,
     /// The most precise moments read so far.
-    moments: Option<Moments>,
+    pub moments: Option<Moments>,
 }
 
 impl<'a> Ladder<'a> {
@@ -110,6 +111,7 @@ impl<'a> Ladder<'a> {
                 rank: Some(rank),
                 dependent: (0..shape.columns).collect(),
                 inference: Some(inference),
+                moments: None,
             }
         } else {
             let Some(mut decomposition) = Decomposition::new(design, threads)? else {
@@ -130,6 +132,7 @@ impl<'a> Ladder<'a> {
                 rank: Some(decomposition.rank(design)),
                 dependent: decomposition.dependent,
                 inference,
+                moments: None,
             }
         };
         // Under a ridge it is not the design that was factorised.

@@ -15,7 +15,7 @@ use crate::data::{Remembered, Shape};
 use crate::fit::Answer;
 use crate::penalty::Penalty;
 use crate::problem::Task;
-use crate::{Arrays, Error, Fit, Result, many, plan};
+use crate::{Arrays, Error, Fit, Record, Result, many, plan};
 
 /// Whether [`solve`] can take the task. The others need [`one_target`].
 pub(crate) fn takes_all_targets(task: &Task<'_>) -> bool {
@@ -38,7 +38,10 @@ pub(crate) fn solve(task: &Task<'_>) -> Result<Fit> {
             structure
         }
     };
-    Structure { rank: fit.rank, dependent: fit.dependent, inference: fit.inference } = structure;
+    let moments;
+    Structure { rank: fit.rank, dependent: fit.dependent, inference: fit.inference, moments } =
+        structure;
+    fit.record = Record::of_moments(moments.filter(|_| targets == 1));
     Ok(fit)
 }
 
@@ -151,7 +154,8 @@ fn finish(task: &Task<'_>, jobs: &mut [Job]) -> Result<Structure> {
     let (lowest, highest) = if task.intercept { task.region().intercept } else { (0.0, 0.0) };
     let mut ladder = Ladder::new(task);
     if !task.feasible.rows.is_empty() {
-        return ladder.climb(jobs, task.intercept);
+        let structure = ladder.climb(jobs, task.intercept)?;
+        return Ok(Structure { moments: ladder.moments, ..structure });
     }
     let structure = ladder.climb(jobs, lowest < highest)?;
 
@@ -172,5 +176,5 @@ fn finish(task: &Task<'_>, jobs: &mut [Job]) -> Result<Structure> {
             *free = job;
         }
     }
-    Ok(structure)
+    Ok(Structure { moments: ladder.moments, ..structure })
 }

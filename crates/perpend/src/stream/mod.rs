@@ -9,6 +9,7 @@ pub use estimate::{Estimate, Standing};
 pub use online::{Memory, Online, Specification};
 pub use rolling::Rolling;
 pub use trace::Trace;
+pub(crate) use trace::predict_row;
 
 use std::ops::Range;
 

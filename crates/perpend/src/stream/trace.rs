@@ -76,7 +76,7 @@ impl Trace {
 }
 
 #[inline]
-pub(super) fn predict_row(x: AnyMatrix<'_>, row: usize, coef: &[f64]) -> f64 {
+pub(crate) fn predict_row(x: AnyMatrix<'_>, row: usize, coef: &[f64]) -> f64 {
     match x {
         AnyMatrix::Dense(x) => coef.iter().enumerate().map(|(j, b)| b * x.get(row, j)).sum(),
         AnyMatrix::Sparse(x) => {

@@ -210,7 +210,7 @@ impl Online {
         let mut fit = self.specification.problem(&digest).solve_with(&settings)?;
         // A forgotten row is no noisier than a new one, which standard errors would assume.
         if matches!(self.memory(), Memory::Recursive { forgetting } if forgetting < 1.0) {
-            fit.inference = None;
+            (fit.inference, fit.record) = Default::default();
         }
         Ok(fit)
     }

@@ -155,6 +155,7 @@ impl Gradient {
             trail: Vec::new(),
             multipliers: Vec::new(),
             inference: None,
+            record: Default::default(),
         })
     }
 }

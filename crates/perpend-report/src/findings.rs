@@ -1,0 +1,93 @@
+//! Findings in plain words, each with its remedy.
+
+use perpend::{Case, Diagnosis, Finding};
+
+use crate::Analysis;
+use crate::figure::{figure, list, p_value};
+
+/// What was found, and what to do about it.
+#[derive(Clone, Debug)]
+pub struct Advice {
+    /// As [`Finding::name`].
+    pub kind: &'static str,
+    pub message: String,
+    pub remedy: &'static str,
+}
+
+impl Analysis<'_> {
+    /// Empty if all is well, or no rows were read.
+    pub fn findings(&self) -> Vec<Advice> {
+        let Some(diagnosis) = &self.diagnosis else { return Vec::new() };
+        let advise = |finding: Finding| {
+            let (message, remedy) = self.words(&finding, diagnosis);
+            Advice { kind: finding.name(), message, remedy }
+        };
+        diagnosis.findings().into_iter().map(advise).collect()
+    }
+
+    fn words(&self, finding: &Finding, found: &Diagnosis) -> (String, &'static str) {
+        let size =
+            |value: f64| if value.is_finite() { figure(value, 3) } else { "infinite".into() };
+        match finding {
+            Finding::Collinear(columns) => {
+                let names = self.model.names();
+                let entry = |&j: &usize| format!("{} ({})", names[j], size(found.inflation[j]));
+                let (columns, condition) = (list(columns.iter().map(entry)), size(found.condition));
+                (
+                    format!(
+                        "Some columns are nearly combinations of the others, so their coefficients \
+                         are unstable. Variance inflation: {columns}. Condition number: {condition}."
+                    ),
+                    "Drop or combine some of them, or add an l2 penalty. Predictions suffer little.",
+                )
+            }
+            Finding::Overfitting(unseen) => {
+                let rows = if found.test.is_some() { "test rows" } else { "rows left out in turn" };
+                let [unseen, seen] = [*unseen, found.training.rmse].map(|it| figure(it, 4));
+                (
+                    format!(
+                        "The model overfits: its RMSE is {unseen} on {rows}, and {seen} on training rows."
+                    ),
+                    "Use fewer columns or more rows, or a penalty that cross-validation chooses.",
+                )
+            }
+            Finding::UnequalVariance => (
+                format!(
+                    "The residuals have unequal variance (Breusch–Pagan p {}), so classical errors \
+                     and prediction intervals mislead.",
+                    p_value(found.equal_variance.p_value)
+                ),
+                "Ask for robust errors (--errors robust), refit with estimated weights (--reweight, \
+                 or fit.reweighted), or model the logarithm of the response.",
+            ),
+            Finding::NonNormal => (
+                format!(
+                    "The residuals are not normal (skewness {}, excess kurtosis {}, Jarque–Bera p \
+                     {}), so prediction intervals mislead, and with few rows so do the others.",
+                    size(found.skewness),
+                    size(found.excess_kurtosis),
+                    p_value(found.normality.p_value)
+                ),
+                "Look in the Q-Q plot for outliers or a missing term, or transform the response.",
+            ),
+            Finding::Influential(cases) => {
+                let entry = |case: &Case| {
+                    let (actual, distance) = (figure(case.actual, 6), size(case.distance));
+                    format!(
+                        "row {} (actual {actual}, Cook's distance {distance})",
+                        self.row_number(case)
+                    )
+                };
+                (
+                    format!("Single rows pull the fit: {}.", list(cases.iter().map(entry))),
+                    "Check them for mistakes, and see whether the conclusions hold without them.",
+                )
+            }
+        }
+    }
+
+    /// Arrays count from 0, and tables count their usable rows from 1.
+    pub fn row_number(&self, case: &Case) -> usize {
+        case.row + usize::from(self.model.source.is_some())
+    }
+}

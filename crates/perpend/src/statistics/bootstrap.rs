@@ -1,0 +1,164 @@
+//! Refits with other weights on the same rows: drawn at random, or set against unequal variance.
+
+use fastrand::Rng;
+
+use super::{Level, Observations, Record};
+use crate::{Arrays, Error, Fit, Matrix, Problem, Result, Settings, Threads, Unknown};
+
+/// So many take 8 GiB.
+const MOST_VALUES: usize = 1 << 30;
+
+/// The unknowns as fitted to resamples of the rows. Their spread is no confidence interval: near a
+/// bound or under a penalty it covers the truth far less often than it seems to.
+#[derive(Clone, Debug)]
+pub struct Stability {
+    /// For each resample, the coefficients and then the intercept.
+    pub values: Vec<f64>,
+    pub columns: usize,
+    /// The number of resamples that were not solved. They count with their best points.
+    pub unsolved: usize,
+}
+
+/// How one unknown varies over the resamples.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spread {
+    pub mean: f64,
+    pub deviation: f64,
+    /// The ends of the middle share of the values.
+    pub low: f64,
+    pub high: f64,
+    /// The share of the values that are not zero.
+    pub nonzero: f64,
+}
+
+impl Stability {
+    pub fn resamples(&self) -> usize {
+        self.values.len() / (self.columns + 1)
+    }
+
+    pub fn of(&self, unknown: Unknown, middle: Level) -> Spread {
+        let own = self.values.iter().skip(unknown.index(self.columns)).step_by(self.columns + 1);
+        let mut values = Vec::from_iter(own.copied());
+        values.sort_unstable_by(f64::total_cmp);
+        let count = values.len() as f64;
+        let quantile = |share: f64| {
+            let at = share * (count - 1.0);
+            let (below, above) = (values[at as usize], values[at.ceil() as usize]);
+            below + at.fract() * (above - below)
+        };
+        let mean = values.iter().sum::<f64>() / count;
+        let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+        Spread {
+            mean,
+            deviation: (squares / (count - 1.0)).sqrt(),
+            low: quantile(0.5 - 0.5 * middle.share()),
+            high: quantile(0.5 + 0.5 * middle.share()),
+            nonzero: values.iter().filter(|&&value| value != 0.0).count() as f64 / count,
+        }
+    }
+}
+
+impl Fit {
+    /// Solves the same problem on resamples of the training rows, which are held in memory. Each
+    /// depends on the seed and its own number alone, so the threads do not change the result.
+    pub fn bootstrap(
+        &self,
+        rows: Observations<'_>,
+        resamples: usize,
+        seed: u64,
+        threads: Threads<'_>,
+    ) -> Result<Stability> {
+        let columns = self.columns();
+        if resamples < 2 || resamples.saturating_mul(columns + 1) > MOST_VALUES {
+            let rule = "at least 2, and at most 2^30 over the number of coefficients";
+            return Err(Error::setting("resamples", resamples, rule));
+        }
+        rows.in_memory(self, threads, |rows| {
+            let counted = self.counted(rows)?;
+            let mut seeds = Rng::with_seed(seed);
+            let seeds = Vec::from_iter((0..resamples).map(|_| seeds.u64(..)));
+            let mut values = vec![0.0; resamples * (columns + 1)];
+            let share = resamples.div_ceil(threads.count());
+            let parts = seeds.chunks(share).zip(values.chunks_mut(share * (columns + 1)));
+            let unsolved = threads.map(parts, |(seeds, values)| {
+                let (mut weights, mut unsolved) = (vec![0.0; rows.x().shape().0], 0);
+                for (&seed, values) in seeds.iter().zip(values.chunks_mut(columns + 1)) {
+                    threads.check()?;
+                    let mut rng = Rng::with_seed(seed);
+                    weights.fill(0.0);
+                    let drawn = counted.iter().map(|_| counted[rng.usize(..counted.len())]);
+                    drawn.for_each(|row| weights[row] += rows.dense.weight(row));
+                    let fit = self.refit(rows.weighted(&weights)?, threads.single())?;
+                    values.copy_from_slice(&fit.unknowns(0));
+                    unsolved += usize::from(fit.status.is_failure());
+                }
+                Ok(unsolved)
+            });
+            let unsolved = unsolved.into_iter().sum::<Result<_>>()?;
+            Ok(Stability { values, columns, unsolved })
+        })
+    }
+
+    /// Feasible weighted least squares: a regression of log r² on the columns estimates each row's
+    /// variance, and the same problem is solved with each weight over that.
+    pub fn reweighted(&self, rows: Observations<'_>, threads: Threads<'_>) -> Result<Fit> {
+        if self.record.is_reweighted() {
+            return Err(Error::unsupported("this fit is reweighted already"));
+        }
+        if self.rows < 5 * (self.columns() + 1) {
+            return Err(Error::unsupported(
+                "estimating weights takes five rows for each coefficient",
+            ));
+        }
+        rows.in_memory(self, threads, |rows| {
+            self.counted(rows)?;
+            let (dense, mut logs) = (rows.dense, self.predict(rows.x())?);
+            let floor = (1e-6 * self.outcomes[0].rss / self.rows as f64).max(f64::MIN_POSITIVE);
+            for (row, value) in logs.iter_mut().enumerate() {
+                *value = (dense.weight(row) * (dense.y.get(row, 0) - *value).powi(2) + floor).ln();
+            }
+            let typical = dense.counted_rows().map(|row| logs[row]).sum::<f64>() / self.rows as f64;
+            let mut weights =
+                Vec::from_iter((0..logs.len()).map(|row| f64::from(dense.weight(row) > 0.0)));
+            let noise = Arrays::new(rows.x(), Matrix::column(&logs))?.weighted(&weights)?;
+            let settings = Settings { threads, ..Settings::default() };
+            let trend = Problem::new(&noise).intercept(true).solve_with(&settings)?;
+
+            let variance = [&trend.coef[..], &[trend.intercept() - typical]].concat();
+            let (held_out, seed) = (self.record.held_out, self.record.seed);
+            let record =
+                Record { variance, held_out, seed, is_weighted: true, ..Record::default() };
+            for (row, weight) in weights.iter_mut().enumerate() {
+                *weight = dense.weight(row) / record.variance_at(rows.x(), row);
+            }
+            let fit = self.refit(rows.weighted(&weights)?, threads)?;
+            let Record { specification, weight, moments, .. } = fit.record;
+            Ok(Fit { record: Record { specification, weight, moments, ..record }, ..fit })
+        })
+    }
+
+    fn refit(&self, rows: Arrays<'_>, threads: Threads<'_>) -> Result<Fit> {
+        if self.method == "components" {
+            return Err(Error::unsupported("a fit of principal components cannot be repeated"));
+        }
+        let settings = Settings { threads, ..Settings::default() };
+        self.specification()?.problem(&rows).solve_with(&settings)
+    }
+
+    /// The rows of positive weight, which must be as many as were fitted.
+    fn counted(&self, rows: Arrays<'_>) -> Result<Vec<usize>> {
+        self.specification()?;
+        let (counted, weight) =
+            (Vec::from_iter(rows.dense.counted_rows()), rows.dense.tally.weight.0);
+        let is_as_heavy = self.record.weight.is_none_or(|it| (weight / it - 1.0).abs() < 1e-9);
+        if counted.len() == self.rows && is_as_heavy {
+            return Ok(counted);
+        }
+        Err(Error::Shape(format!(
+            "these are not the rows and weights of the fit: they are {} of weight {weight}, and it \
+             had {}",
+            counted.len(),
+            self.rows
+        )))
+    }
+}

@@ -1,0 +1,312 @@
+//! One read of the rows, for every sum that a diagnosis needs.
+//!
+//! With the covariance F F', a row x has whitened coordinates z = F'x and leverage w z'z. One
+//! product gives those and the predictions of a whole block.
+
+use std::ops::Range;
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatMut, Par};
+
+use super::covariance::Covariance;
+use super::sample::{Lowest, lot};
+use super::{Case, Errors};
+use crate::data::sum_of;
+use crate::linalg::Real;
+use crate::simd::vectorised;
+use crate::stream::predict_row;
+use crate::{AnyMatrix, Arrays, Fit, Result, Threads};
+
+/// The rows kept for plots, and the most influential rows kept.
+const SAMPLED: usize = 10_000;
+const INFLUENTIAL: usize = 10;
+
+/// What is the same for every row.
+pub(super) struct Survey<'a> {
+    fit: &'a Fit,
+    covariance: Option<&'a Covariance>,
+    errors: Errors,
+    centre: Vec<f64>,
+    /// The coefficients for centred rows, and then the columns of F.
+    factors: Mat<f64>,
+    /// Residuals and predictions are measured in this unit, which keeps their powers in range.
+    pub unit: f64,
+    /// They are measured from this, for want of their mean.
+    pub origin: f64,
+}
+
+/// Sums over the rows of positive weight, with e the error and r = √w e.
+#[derive(Clone)]
+pub(super) struct Tally {
+    pub rows: usize,
+    /// Of w, w |e|, w y, w y² and log w.
+    pub weighted: [f64; 5],
+    /// Of r, r², r³ and r⁴.
+    pub powers: [f64; 4],
+    /// Of ŷ, ŷ² and ŷ r².
+    pub trend: [f64; 3],
+    /// Of r² when each row is predicted from the others.
+    pub left_out: f64,
+    /// Of r² z.
+    pub scores: Vec<f64>,
+    /// Of w r² z z', with the correction of the robust errors.
+    pub meat: Mat<f64>,
+    pub sample: Lowest,
+    /// Their distances are not yet over the residual variance and the number of unknowns.
+    pub influential: Lowest,
+}
+
+/// One thread's tallies of training and test rows, and its space for a block.
+pub(super) struct Lane {
+    pub tallies: [Tally; 2],
+    block: Mat<f64>,
+    /// The predictions, and then z.
+    products: Mat<f64>,
+    columns: [Vec<f64>; 6],
+}
+
+impl Tally {
+    fn new(size: usize, errors: Errors) -> Self {
+        let side = if errors == Errors::Classical { 0 } else { size };
+        Self {
+            rows: 0,
+            weighted: [0.0; 5],
+            powers: [0.0; 4],
+            trend: [0.0; 3],
+            left_out: 0.0,
+            scores: vec![0.0; size],
+            meat: Mat::zeros(side, side),
+            sample: Lowest::new(SAMPLED),
+            influential: Lowest::new(INFLUENTIAL),
+        }
+    }
+
+    pub fn merged(mut self, other: Self) -> Self {
+        f64::add_scaled(&mut self.weighted, 1.0, &other.weighted);
+        f64::add_scaled(&mut self.powers, 1.0, &other.powers);
+        f64::add_scaled(&mut self.trend, 1.0, &other.trend);
+        f64::add_scaled(&mut self.scores, 1.0, &other.scores);
+        (self.rows, self.left_out) = (self.rows + other.rows, self.left_out + other.left_out);
+        self.meat += other.meat;
+        self.sample.merge(other.sample);
+        self.influential.merge(other.influential);
+        self
+    }
+}
+
+impl<'a> Survey<'a> {
+    /// `means` are those of the columns, or empty.
+    pub fn new(
+        fit: &'a Fit,
+        covariance: Option<&'a Covariance>,
+        errors: Errors,
+        means: &[f64],
+    ) -> Self {
+        let p = fit.columns();
+        let centre = covariance.map_or_else(|| vec![0.0; p], |it| it.centre.clone());
+        let coef = [&fit.coef[..], &[fit.intercept() + f64::dot(&fit.coef, &centre)]].concat();
+        let root = covariance.map_or_else(|| Mat::zeros(p + 1, 0), Covariance::centred_root);
+        let entry = |j, k: usize| if k == 0 { coef[j] } else { root[(j, k - 1)] };
+        let factors = Mat::from_fn(p + 1, 1 + root.ncols(), entry);
+        let unit = crate::data::unit_of((fit.outcomes[0].rss / fit.rows as f64).sqrt());
+        let origin = fit.intercept() + f64::dot(&fit.coef, means);
+        Self { fit, covariance, errors, centre, factors, unit, origin }
+    }
+
+    pub fn lane(&self) -> Lane {
+        let tally = Tally::new(self.factors.ncols() - 1, self.errors);
+        let (block, products, columns) = (Mat::new(), Mat::new(), Default::default());
+        Lane { tallies: [tally.clone(), tally], block, products, columns }
+    }
+
+    /// Adds a window, whose first row has the number `first`, with these weights in each tally.
+    pub fn add(
+        &self,
+        lanes: &mut [Lane],
+        (rows, first): (Arrays<'_>, usize),
+        weights: [Option<&[f64]>; 2],
+        threads: Threads<'_>,
+    ) -> Result<()> {
+        let (x, width) = (rows.x(), self.factors.ncols());
+        let is_loaded = self.covariance.is_some() || rows.sparse.is_none();
+        let parts = threads.ranges(x.shape().0, 32 + width * self.centre.len().min(256));
+        let work = |(lane, part): (&mut Lane, Range<usize>)| {
+            for block in blocks(part, if is_loaded { self.centre.len() } else { 0 }) {
+                threads.check()?;
+                lane.products.resize_with(block.len(), width, |_, _| 0.0);
+                if is_loaded {
+                    load(x, block.clone(), &self.centre, &mut lane.block);
+                    matmul(
+                        &mut lane.products,
+                        Accum::Replace,
+                        &lane.block,
+                        &self.factors,
+                        1.0,
+                        Par::Seq,
+                    );
+                } else {
+                    let predict = |row| predict_row(x, row, &self.fit.coef) + self.fit.intercept();
+                    block
+                        .clone()
+                        .enumerate()
+                        .for_each(|(k, row)| lane.products[(k, 0)] = predict(row));
+                }
+                lane.columns.iter_mut().for_each(|column| column.resize(block.len(), 0.0));
+                let y = MatMut::from_column_major_slice_mut(&mut lane.columns[0], block.len(), 1);
+                rows.dense.y.subrows(block.clone()).copy_to(y);
+                for part in 0..1 + usize::from(weights[1].is_some()) {
+                    let weights = weights[part].map(|all| &all[block.clone()]);
+                    vectorised(
+                        #[inline(always)]
+                        || self.add_block(lane, part, weights, first + block.start),
+                    );
+                }
+            }
+            Ok(())
+        };
+        threads.map(lanes.iter_mut().zip(parts), work).into_iter().collect()
+    }
+
+    #[inline(always)]
+    fn add_block(&self, lane: &mut Lane, part: usize, weights: Option<&[f64]>, first: usize) {
+        let Lane { tallies, products, columns: [y, w, r, scratch, leverage, distance], .. } = lane;
+        let (tally, predicted) = (&mut tallies[part], products.col_as_slice(0));
+        let (per_unit, origin) = (self.unit.recip(), self.origin);
+        set(r, [y, predicted, y], |y, predicted, _| (y - predicted) * per_unit);
+        match weights {
+            Some(weights) => w.copy_from_slice(weights),
+            None => w.fill(1.0),
+        }
+        let counted = || w.iter().filter(|&&weight| weight > 0.0);
+        tally.rows += counted().count();
+        let sums = [
+            sum_of([w, w, w], 0, |w, _, _| w),
+            sum_of([w, r, r], 0, |w, e, _| w * e.abs()),
+            sum_of([w, y, y], 0, |w, y, _| w * ((y - origin) * per_unit)),
+            sum_of([w, y, y], 0, |w, y, _| w * ((y - origin) * per_unit).powi(2)),
+            weights.map_or(0.0, |_| counted().filter(|&&w| w != 1.0).map(|w| w.ln()).sum()),
+        ];
+        f64::add_scaled(&mut tally.weighted, 1.0, &sums);
+        if weights.is_some() {
+            r.iter_mut().zip(&*w).for_each(|(r, w)| *r *= w.sqrt());
+        }
+        let powers = [
+            sum_of([r, r, r], 0, |r, _, _| r),
+            sum_of([r, r, r], 0, |r, _, _| r * r),
+            sum_of([r, r, r], 0, |r, _, _| r * r * r),
+            sum_of([r, r, r], 0, |r, _, _| (r * r) * (r * r)),
+        ];
+        f64::add_scaled(&mut tally.powers, 1.0, &powers);
+        set(
+            scratch,
+            [w, predicted, w],
+            |w, at, _| if w > 0.0 { (at - origin) * per_unit } else { 0.0 },
+        );
+        let trend = [
+            sum_of([scratch, r, r], 0, |at, _, _| at),
+            sum_of([scratch, r, r], 0, |at, _, _| at * at),
+            sum_of([scratch, r, r], 0, |at, r, _| at * r * r),
+        ];
+        f64::add_scaled(&mut tally.trend, 1.0, &trend);
+
+        match self.covariance.filter(|_| part == 0) {
+            Some(covariance) => {
+                self.add_influence(
+                    tally,
+                    covariance,
+                    products,
+                    w,
+                    [r, scratch, leverage, distance],
+                );
+            }
+            None => [&mut *leverage, distance].into_iter().for_each(|all| all.fill(f64::NAN)),
+        }
+        let case = |k: usize| {
+            let (row, actual, predicted, weight) = (first + k, y[k], predicted[k], w[k]);
+            Case { row, actual, predicted, weight, leverage: leverage[k], distance: distance[k] }
+        };
+        for k in (0..w.len()).filter(|&k| w[k] > 0.0) {
+            if lot(first + k) <= tally.sample.bar {
+                tally.sample.offer(lot(first + k), case(k));
+            }
+            if -distance[k] < tally.influential.bar {
+                tally.influential.offer(-distance[k], case(k));
+            }
+        }
+    }
+
+    /// All of this is about the fit that keeps only the equalities, whose residuals replace r.
+    #[inline(always)]
+    fn add_influence(
+        &self,
+        tally: &mut Tally,
+        covariance: &Covariance,
+        products: &Mat<f64>,
+        w: &[f64],
+        [r, scratch, leverage, distance]: [&mut Vec<f64>; 4],
+    ) {
+        let z = |k: usize| products.col_as_slice(k + 1);
+        set(scratch, [r, r, r], |r, _, _| r * r);
+        leverage.fill(0.0);
+        distance.fill(0.0);
+        for (k, (score, step)) in tally.scores.iter_mut().zip(&covariance.step).enumerate() {
+            *score += sum_of([scratch, z(k), w], 0, |square, z, _| square * z);
+            for ((length, shift), z) in leverage.iter_mut().zip(distance.iter_mut()).zip(z(k)) {
+                (*length, *shift) = (*length + z * z, *shift + step * z);
+            }
+        }
+        leverage.iter_mut().zip(w).for_each(|(leverage, w)| *leverage *= w);
+        let per_unit = self.unit.recip();
+        set(scratch, [r, distance, w], |r, shift, w| (r - shift * per_unit * w.sqrt()).powi(2));
+        // A row of leverage 1 has no residual, and says nothing about its variance.
+        set(r, [leverage, w, w], |h, _, _| if h < 1.0 - 1e-9 { (1.0 - h).recip() } else { 0.0 });
+        set(distance, [scratch, r, leverage], |square, gain, h| square * gain * gain * h);
+        tally.left_out += sum_of([scratch, r, w], 0, |square, gain, _| square * gain * gain);
+
+        let power = match self.errors {
+            Errors::Classical => return,
+            Errors::Hc0 | Errors::Hc1 => 0,
+            Errors::Hc2 => 1,
+            Errors::Hc3 => 2,
+        };
+        scratch.iter_mut().zip(w).zip(&*r).for_each(|((it, w), gain)| *it *= w * gain.powi(power));
+        let whitened = products.get(.., 1..);
+        let scaled = faer::ColRef::from_slice(scratch).as_diagonal() * whitened;
+        matmul(&mut tally.meat, Accum::Add, whitened.transpose(), scaled, 1.0, Par::Seq);
+    }
+}
+
+#[inline(always)]
+fn set(out: &mut [f64], [a, b, c]: [&[f64]; 3], entry: impl Fn(f64, f64, f64) -> f64) {
+    out.iter_mut().zip(a).zip(b).zip(c).for_each(|(((out, a), b), c)| *out = entry(*a, *b, *c));
+}
+
+/// Runs of rows that stay in the cache, with this many columns.
+pub(super) fn blocks(rows: Range<usize>, columns: usize) -> impl Iterator<Item = Range<usize>> {
+    let height = ((1 << 14) / columns.max(1)).clamp(48, 480) / 48 * 48;
+    rows.clone().step_by(height).map(move |start| start..rows.end.min(start + height))
+}
+
+/// Copies some rows, less the centre, with a column of ones after them.
+pub(super) fn load(x: AnyMatrix<'_>, rows: Range<usize>, centre: &[f64], block: &mut Mat<f64>) {
+    block.resize_with(rows.len(), centre.len() + 1, |_, _| 1.0);
+    let mut columns = block.get_mut(.., ..centre.len());
+    match x {
+        AnyMatrix::Dense(x) => x.subrows(rows).copy_to(columns),
+        AnyMatrix::Sparse(x) => {
+            columns.fill(0.0);
+            for (k, row) in rows.enumerate() {
+                let (indices, values) = x.by_row().line(row);
+                indices.iter().zip(values).for_each(|(&j, &it)| columns[(k, j as usize)] = it);
+            }
+        }
+    }
+    vectorised(
+        #[inline(always)]
+        || {
+            for (j, centre) in centre.iter().enumerate() {
+                block.col_as_slice_mut(j).iter_mut().for_each(|value| *value -= centre);
+            }
+        },
+    );
+}
