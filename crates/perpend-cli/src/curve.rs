@@ -105,13 +105,8 @@ pub fn run(flags: &Flags) -> Result<(), Failure> {
     let model = curve.fit(table, &settings)?;
     let source = reread(rereads, &model, &flags.input, &settings)?;
     let rows = source.as_deref().map(|source| perpend::Observations::Passes(source));
-    deliver(
-        &model,
-        Evidence { rows, search: None, settings: &settings },
-        &flags.saving,
-        flags.json,
-        |_| {},
-    )
+    let evidence = Evidence { rows, search: None, settings: &settings };
+    deliver(&model, evidence, &flags.saving, flags.json, |_| {})
 }
 
 impl Flags {

@@ -8,8 +8,11 @@ use perpend_table::{Model, Regression};
 
 use crate::failure::Failure;
 use crate::input::Input;
-use crate::review::{Evidence, reread};
+use crate::review::{Evidence, is_small, reread};
 use crate::{flags, print};
+
+/// A model with more columns is diagnosed only on request.
+const FEW_COLUMNS: usize = 200;
 
 pub fn run(flags: &flags::Fit) -> Result<(), Failure> {
     let job = &flags.job;
@@ -19,6 +22,7 @@ pub fn run(flags: &flags::Fit) -> Result<(), Failure> {
     flags.saving.check(&job.input)?;
     let mut table = job.input.open_with_progress()?;
     let rereads = flags.saving.review.rereads(&mut table)?;
+    let is_offered = (job.json || regression.test_size > 0.0) && is_small(&mut table);
     let (search, model) = match regression.search {
         Some(_) => {
             let prepared = regression.read(table, settings.method.needs_rows(), settings)?;
@@ -26,15 +30,11 @@ pub fn run(flags: &flags::Fit) -> Result<(), Failure> {
         }
         None => (None, regression.fit(table, settings)?),
     };
-    let source = reread(rereads, &model, &job.input, settings)?;
+    let is_worthwhile = model.fit.columns() <= FEW_COLUMNS && !model.fit.status.is_failure();
+    let source = reread(rereads || is_offered && is_worthwhile, &model, &job.input, settings)?;
     let rows = source.as_deref().map(|source| Observations::Passes(source));
-    deliver(
-        &model,
-        Evidence { rows, search: search.as_ref(), settings },
-        &flags.saving,
-        job.json,
-        |_| {},
-    )
+    let evidence = Evidence { rows, search: search.as_ref(), settings };
+    deliver(&model, evidence, &flags.saving, job.json, |_| {})
 }
 
 /// The model is saved even if nobody reads the table, and printed even if it cannot be saved.

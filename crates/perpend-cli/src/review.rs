@@ -15,6 +15,7 @@ use crate::plots::{HEADING, Plots};
 
 const PLOTS_OF_ROWS: [&str; 5] = ["curve", "predicted", "residuals", "histogram", "qq"];
 const CROSS_VALIDATION: &str = "cv";
+const SMALL_TABLE: u64 = 10_000_000;
 
 #[derive(Args)]
 pub struct Review {
@@ -103,10 +104,8 @@ impl Review {
         match self.wants_rows().then(|| table.check_keeps_rows()) {
             Some(Err(error)) if self.needs_rows() => Err(error.into()),
             Some(Err(_)) => {
-                _ = writeln!(
-                    io::stderr(),
-                    "note: these rows cannot be read again, so there are no findings"
-                );
+                let note = "these rows cannot be read again, so there are no findings";
+                _ = writeln!(io::stderr(), "note: {note}");
                 Ok(false)
             }
             checked => Ok(checked.is_some()),
@@ -169,4 +168,9 @@ pub fn reread(
     settings: &Settings<'_>,
 ) -> Result<Option<Box<dyn Source + Send>>, Failure> {
     Ok(wanted.then(|| model.rows_of(input.open_with_progress()?, settings.threads)).transpose()?)
+}
+
+/// Whether another read of the table costs too little to ask about.
+pub fn is_small(table: &mut Table) -> bool {
+    table.size().is_some_and(|bytes| bytes <= SMALL_TABLE) && table.check_keeps_rows().is_ok()
 }

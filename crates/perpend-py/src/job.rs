@@ -25,6 +25,7 @@ pub struct Job<'a> {
     pub settings: Settings<'a>,
     pub test: Option<&'a dyn Data>,
     pub origin: Origin<'a>,
+    test_size: f64,
 }
 
 pub enum Origin<'a> {
@@ -50,7 +51,8 @@ impl Job<'_> {
         }
     }
 
-    pub fn fit(&self, fit: perpend::Fit) -> Result<Fit> {
+    pub fn fit(&self, mut fit: perpend::Fit) -> Result<Fit> {
+        fit.record.held_out[0] = self.test_size;
         match self.origin {
             Origin::Arrays { constraints, has_target_axis, .. } => {
                 Ok(Fit::new(Model::new(fit), constraints.to_vec(), has_target_axis))
@@ -153,7 +155,13 @@ fn on_table<R: Send>(
             let prepared = &regression.read(source.open()?, needs.rows, settings)?;
             Options::check_widths(widths, prepared.columns())?;
             let (problem, settings) = (prepared.problem(), prepared.settings(settings));
-            work(&Job { problem, settings, test: prepared.test(), origin: Origin::Table(prepared) })
+            work(&Job {
+                problem,
+                settings,
+                test: prepared.test(),
+                origin: Origin::Table(prepared),
+                test_size: regression.test_size,
+            })
         })
     })
 }
@@ -195,7 +203,7 @@ fn on_arrays<'py, R: Send>(
         .map_err(exception)?;
     let (l1, l2, standardize, run) =
         (options.l1.fixed, options.l2.fixed, options.standardize, &options.run);
-    let has_target_axis = rows.has_target_axis();
+    let (has_target_axis, test_size) = (rows.has_target_axis(), needs.test_size);
     let solve = |threads: Threads<'_>| {
         run.watched(threads, |settings| {
             let problem =
@@ -210,6 +218,7 @@ fn on_arrays<'py, R: Send>(
                 },
                 test: test.as_ref().filter(|rows| rows.shape().rows > 0).map(|rows| rows as _),
                 origin: Origin::Arrays { constraints, columns, intercept, has_target_axis },
+                test_size,
             })
         })
     };

@@ -73,6 +73,13 @@ impl<'a> Analysis<'a> {
         self.diagnosis.as_ref().map_or_else(remembered, |diagnosis| diagnosis.quality)
     }
 
+    /// The means and deviations of a linear model's columns and its response, if they are known.
+    pub(crate) fn spreads(&self) -> Option<[Vec<f64>; 2]> {
+        let found = self.diagnosis.as_ref().filter(|_| self.model.curve.is_none());
+        let read = found.map(|it| [it.means.clone(), it.deviations.clone()]);
+        read.or_else(|| self.model.fit.record.spreads())
+    }
+
     /// For the pair that was asked for, or else the first two that constraints hold or leave free.
     pub(crate) fn landscape(&self) -> Result<([String; 2], Landscape)> {
         let mut unknowns = self.model.unknowns();

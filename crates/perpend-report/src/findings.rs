@@ -3,7 +3,10 @@
 use perpend::{Case, Diagnosis, Finding};
 
 use crate::Analysis;
-use crate::figure::{figure, list, p_value};
+use crate::figure::{figure, list, p_value, unbounded};
+
+const AGAINST_OVERFITTING: &str =
+    "Use fewer columns or more rows, or a penalty that cross-validation chooses.";
 
 /// What was found, and what to do about it.
 #[derive(Clone, Debug)]
@@ -25,9 +28,31 @@ impl Analysis<'_> {
         diagnosis.findings().into_iter().map(advise).collect()
     }
 
+    /// What was looked for and not found, and what could not be looked for.
+    pub(crate) fn other_checks(&self) -> Vec<String> {
+        let Some(found) = &self.diagnosis else { return Vec::new() };
+        let findings = found.findings();
+        let checks = [
+            ("collinear", "collinear columns", !found.inflation.is_empty()),
+            ("overfitting", "overfitting", found.test.is_some() || !found.leave_one_out.is_nan()),
+            ("unequal_variance", "unequal variance", !found.equal_variance.p_value.is_nan()),
+            ("non_normal", "non-normal residuals", !found.normality.p_value.is_nan()),
+            ("influential", "influential rows", !found.influential.is_empty()),
+        ];
+        let line = |(title, wanted): (&str, bool)| {
+            let unfound =
+                checks.iter().filter(|check| findings.iter().all(|it| it.name() != check.0));
+            let topics = Vec::from_iter(unfound.filter(|it| it.2 == wanted).map(|it| it.1));
+            (!topics.is_empty()).then(|| format!("{title}: {}", topics.join(", ")))
+        };
+        [("No sign of", true), ("Not checked for this fit", false)]
+            .into_iter()
+            .filter_map(line)
+            .collect()
+    }
+
     fn words(&self, finding: &Finding, found: &Diagnosis) -> (String, &'static str) {
-        let size =
-            |value: f64| if value.is_finite() { figure(value, 3) } else { "infinite".into() };
+        let size = |value: f64| unbounded(value, 3);
         match finding {
             Finding::Collinear(columns) => {
                 let names = self.model.names();
@@ -48,9 +73,14 @@ impl Analysis<'_> {
                     format!(
                         "The model overfits: its RMSE is {unseen} on {rows}, and {seen} on training rows."
                     ),
-                    "Use fewer columns or more rows, or a penalty that cross-validation chooses.",
+                    AGAINST_OVERFITTING,
                 )
             }
+            Finding::Saturated => (
+                "The model has a coefficient for every row, so it would fit any data exactly."
+                    .into(),
+                AGAINST_OVERFITTING,
+            ),
             Finding::UnequalVariance => (
                 format!(
                     "The residuals have unequal variance (Breusch–Pagan p {}), so classical errors \

@@ -6,7 +6,7 @@ use perpend::{Accuracy, Binding, Fit, Level, Stability, Unknown};
 use perpend_table::Model;
 
 use crate::Analysis;
-use crate::figure::{align, count, figure, p_value};
+use crate::figure::{align, count, figure, p_value, unbounded};
 
 pub const TARGETS_SHOWN: usize = 6;
 const CASES_SHOWN: usize = 10;
@@ -106,16 +106,16 @@ impl Analysis<'_> {
     }
 
     pub(crate) fn column_grid(&self) -> Option<Grid> {
-        let found = self.diagnosis.as_ref().filter(|_| self.model.curve.is_none())?;
+        let [means, deviations] = self.spreads()?;
+        let inflation = self.diagnosis.as_ref().map_or(&[][..], |found| &found.inflation);
         let names = self.model.names().into_iter().chain([self.model.response_name()]);
         let row = |(j, name): (usize, String)| {
-            let inflation = found.inflation.get(j).map_or_else(String::new, |&it| figure(it, 3));
-            named(name, [figure(found.means[j], 6), figure(found.deviations[j], 6), inflation])
+            let spread = [means[j], deviations[j]].map(|value| figure(value, 6));
+            named(name, spread.into_iter().chain(inflation.get(j).map(|&it| unbounded(it, 3))))
         };
-        Some(Grid::new(
-            &["", "mean", "deviation", "variance inflation"],
-            names.enumerate().map(row),
-        ))
+        let header = ["", "mean", "deviation", "variance inflation"];
+        let header = &header[..if inflation.is_empty() { 3 } else { 4 }];
+        Some(Grid::new(header, names.enumerate().map(row)))
     }
 
     /// Some test rows or, for want of any, training rows.

@@ -113,7 +113,15 @@ impl Analysis<'_> {
             .then(|| [self.model.names(), vec![self.model.response_name()]].concat());
         let by_column =
             |values: &[f64]| Value::from_iter(names.iter().flatten().zip(values.iter().copied()));
-        let accuracy = |it: &Accuracy| json!({ "rows": it.rows, "r2": it.r2, "adjusted_r2": it.adjusted_r2, "rmse": it.rmse, "mae": it.mae });
+        let accuracy = |it: &Accuracy| {
+            json!({
+                "rows": it.rows,
+                "r2": it.r2,
+                "adjusted_r2": it.adjusted_r2,
+                "rmse": it.rmse,
+                "mae": it.mae,
+            })
+        };
         let test = |it: Test| json!({ "statistic": it.statistic, "p_value": it.p_value });
         let case = |it: &Case| json!({ "row": self.row_number(it), "distance": it.distance, "leverage": it.leverage });
         let findings = self.findings().into_iter();
@@ -140,15 +148,20 @@ impl Analysis<'_> {
         let stability = self.stability.as_ref()?;
         let spread = |(name, unknown)| {
             let it = stability.of(unknown, self.request.level);
-            (
-                name,
-                json!({ "mean": it.mean, "deviation": it.deviation, "low": it.low, "high": it.high, "nonzero": it.nonzero }),
-            )
+            let figures = json!({
+                "mean": it.mean,
+                "deviation": it.deviation,
+                "low": it.low,
+                "high": it.high,
+                "nonzero": it.nonzero,
+            });
+            (name, figures)
         };
-        let coefficients = Value::from_iter(self.model.unknowns().into_iter().map(spread));
-        Some(
-            json!({ "resamples": stability.resamples(), "unsolved": stability.unsolved, "coefficients": coefficients }),
-        )
+        Some(json!({
+            "resamples": stability.resamples(),
+            "unsolved": stability.unsolved,
+            "coefficients": Value::from_iter(self.model.unknowns().into_iter().map(spread)),
+        }))
     }
 }
 

@@ -14,6 +14,9 @@ use crate::{Analysis, Plot};
 const MOST_ROWS: usize = 1000;
 const MOST_ROWS_IN_A_NOTEBOOK: usize = 60;
 
+const WITHOUT_ROWS: &str = "This report was made without the rows, so it has no findings and no \
+                            plots of residuals. For those, use fit.report(path, X, y) or \
+                            fit.report(path, table), or give the command a file.";
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 impl Analysis<'_> {
@@ -54,7 +57,9 @@ impl Analysis<'_> {
                             figure { (PreEscaped(plot.svg())) figcaption { (plot.caption()) } }
                         }
                     }
-                    @if let Some(grid) = self.column_grid() { h2 { "Columns" } (table(&grid, MOST_ROWS)) }
+                    @if let Some(grid) = self.column_grid() {
+                        h2 { "Columns" } (table(&grid, MOST_ROWS))
+                    }
                     @if let Some(grid) = self.case_grid() {
                         h2 { @if has_test { "Some test rows" } @else { "Some training rows" } }
                         (table(&grid, MOST_ROWS))
@@ -91,10 +96,9 @@ impl Analysis<'_> {
                 div.finding { p { (advice.message) } p { b { "Remedy: " } (advice.remedy) } }
             }
             @if self.diagnosis.is_none() {
-                p { "This report was made without the rows, so it has no findings or plots of residuals." }
-            } @else if findings.is_empty() {
-                p { (crate::summary::ALL_IS_WELL) }
+                p { (WITHOUT_ROWS) }
             }
+            (paragraphs(&self.other_checks()))
         }
     }
 }
@@ -109,7 +113,9 @@ fn table(grid: &Grid, most_rows: usize) -> Markup {
     };
     html! {
         div.table { table {
-            thead { tr { @for (k, title) in grid.header.iter().enumerate() { th style=(side(k)) { (title) } } } }
+            thead { tr {
+                @for (k, title) in grid.header.iter().enumerate() { th style=(side(k)) { (title) } }
+            } }
             tbody {
                 @for row in grid.rows.iter().take(most_rows) {
                     tr { @for k in 0..grid.header.len() {
@@ -118,6 +124,8 @@ fn table(grid: &Grid, most_rows: usize) -> Markup {
                 }
             }
         } }
-        @if grid.rows.len() > most_rows { p { (count(grid.rows.len() - most_rows, "more row")) " not shown" } }
+        @if grid.rows.len() > most_rows {
+            p { (count(grid.rows.len() - most_rows, "more row")) " not shown" }
+        }
     }
 }

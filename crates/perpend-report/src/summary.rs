@@ -1,14 +1,18 @@
 //! The table that `perpend fit` prints.
 
-use perpend::{Binding, Errors, Fit, Level, Stability};
+use perpend::{Binding, Errors, Fit, Level, Stability, Status};
 use perpend_table::{Model, Source};
 
 use crate::Analysis;
 use crate::figure::{count, figure, list, p_value, short};
 use crate::grids::{Grid, TARGETS_SHOWN, holds_all};
 
-pub const ALL_IS_WELL: &str = "No sign of collinear columns, overfitting, unequal variance, \
-                               non-normal residuals or influential rows, as far as these can be checked.";
+const RELAXED: &str = "Errors and tests are those of the fit without inequalities; its intervals \
+                       are cut to what they allow";
+const CONDITIONAL: &str =
+    "No confidence intervals: a limit is reached, which the errors take as given";
+const EARLY: &str =
+    "Errors, tests and intervals are those of the optimum, which this run stopped short of";
 
 /// The summary of what a model remembers.
 pub fn summary(model: &Model) -> String {
@@ -33,7 +37,8 @@ impl Analysis<'_> {
         parts.extend(
             findings.iter().map(|it| format!("Finding: {}\nRemedy: {}", it.message, it.remedy)),
         );
-        parts.extend((self.diagnosis.is_some() && findings.is_empty()).then(|| ALL_IS_WELL.into()));
+        parts.extend(self.diagnosis.is_some().then(|| self.other_checks().join("\n")));
+        parts.retain(|part| !part.is_empty());
         parts.join("\n\n") + "\n"
     }
 
@@ -49,7 +54,9 @@ impl Analysis<'_> {
         let it = self.quality(0);
         let figures =
             [("RMSE", it.rmse), ("adjusted R²", it.adjusted_r2), ("AIC", it.aic), ("BIC", it.bic)];
-        let known = figures.iter().filter(|it| it.1.is_finite());
+        // A diagnosis has the first two, and the test rows, in a table.
+        let has_table = self.diagnosis.is_some();
+        let known = figures.iter().skip(2 * usize::from(has_table)).filter(|it| it.1.is_finite());
         let mut known =
             Vec::from_iter(known.map(|(name, value)| format!("{name} {}", figure(*value, 6))));
         known.extend(
@@ -63,7 +70,9 @@ impl Analysis<'_> {
                 (figure(known.deviations[0], 6), count(known.degrees_of_freedom, "degree"));
             lines.push(format!("Residual deviation {deviation} on {degrees} of freedom"));
         }
-        if let Some(test) = model.source.as_ref().and_then(|source| source.test) {
+        if let Some(test) =
+            model.source.as_ref().and_then(|source| source.test).filter(|_| !has_table)
+        {
             let (rows, r2, rmse) =
                 (count(test.rows, "row"), figure(test.r2, 6), figure(test.rmse, 6));
             lines.push(format!("Test, on {rows}: {kind} {r2}, root mean squared error {rmse}"));
@@ -83,9 +92,13 @@ impl Analysis<'_> {
                         known.errors.name()
                     ));
                 }
-                if known.is_relaxed {
-                    lines.push("Errors and tests are those of the fit without inequalities; its intervals are cut to what they allow".into());
-                }
+                let is_early = self.model.fit.status == Status::Stopped;
+                let remarks = [
+                    (known.is_relaxed, RELAXED),
+                    (known.is_conditional, CONDITIONAL),
+                    (is_early, EARLY),
+                ];
+                lines.extend(remarks.into_iter().filter(|it| it.0).map(|it| it.1.into()));
             }
             Err(reason) => lines.push(format!("No confidence intervals: {reason}")),
         }

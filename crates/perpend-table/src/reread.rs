@@ -42,7 +42,7 @@ impl Model {
             rows_dropped: 0,
             dropped_by_column: Vec::new(),
         };
-        Ok(Box::new(Passes::new(table, &found, weights, None, threads)?.into_source()))
+        Ok(Box::new(Passes::new(table, &found, weights, None, threads)?.into_source(self.fit.rows)))
     }
 
     /// What is left of `~`, or `y` for arrays.

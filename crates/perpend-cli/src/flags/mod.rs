@@ -178,6 +178,10 @@ pub struct Predict {
     #[arg(long, value_name = "SHARE", requires = "interval", allow_hyphen_values = true)]
     pub level: Option<f64>,
 
+    /// Where the columns of an svmlight file count from
+    #[arg(long, value_name = "0|1", value_parser = clap::value_parser!(u32).range(0..2))]
+    pub first_index: Option<u32>,
+
     #[command(flatten)]
     pub machine: Machine,
 }

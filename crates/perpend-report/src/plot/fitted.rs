@@ -109,10 +109,7 @@ pub fn coefficients(analysis: &Analysis<'_>) -> Result<Plot> {
             "this plot needs a linear fit with columns, and one target".into(),
         ));
     }
-    let deviations = analysis.diagnosis.as_ref().map(|found| found.deviations.clone());
-    let deviations = deviations
-        .or_else(|| fit.record.deviations())
-        .ok_or_else(|| needs_rows("this plot needs"))?;
+    let [_, deviations] = analysis.spreads().ok_or_else(|| needs_rows("this plot needs"))?;
     let scale = |j: usize| deviations[j] / deviations[fit.columns()];
     let size = |j: usize| fit.coef[j] * scale(j);
     let mut order = Vec::from_iter(0..fit.columns());

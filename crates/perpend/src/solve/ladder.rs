@@ -53,10 +53,11 @@ impl<'a> Ladder<'a> {
     /// errors and standardised penalties need the moments themselves to be exact.
     fn single_pays(&self, jobs: usize) -> bool {
         let Task { shape, penalty, .. } = *self.task;
+        let has_exact_errors = || !self.task.feasible.has_inequalities();
         let needs_moments =
-            if penalty.is_none() { self.task.is_direct() } else { penalty.standardize };
+            || if penalty.is_none() { has_exact_errors() } else { penalty.standardize };
         let gain = shape.columns >= 80 * jobs && shape.rows >= 2 * shape.columns;
-        gain && !needs_moments && self.task.data.in_memory().is_some()
+        gain && !needs_moments() && self.task.data.in_memory().is_some()
     }
 
     fn design<T: Real>(&mut self, centred: bool, precision: Precision) -> Result<Design<T>> {

@@ -73,8 +73,10 @@ impl Fit {
             let rule = "at least 2, and at most 2^30 over the number of coefficients";
             return Err(Error::setting("resamples", resamples, rule));
         }
+        self.specification()?;
         rows.in_memory(self, threads, |rows| {
-            let counted = self.counted(rows)?;
+            self.recognise(rows, threads)?;
+            let counted = Vec::from_iter(rows.dense.counted_rows());
             let mut seeds = Rng::with_seed(seed);
             let seeds = Vec::from_iter((0..resamples).map(|_| seeds.u64(..)));
             let mut values = vec![0.0; resamples * (columns + 1)];
@@ -110,8 +112,9 @@ impl Fit {
                 "estimating weights takes five rows for each coefficient",
             ));
         }
+        self.specification()?;
         rows.in_memory(self, threads, |rows| {
-            self.counted(rows)?;
+            self.recognise(rows, threads)?;
             let (dense, mut logs) = (rows.dense, self.predict(rows.x())?);
             let floor = (1e-6 * self.outcomes[0].rss / self.rows as f64).max(f64::MIN_POSITIVE);
             for (row, value) in logs.iter_mut().enumerate() {
@@ -143,22 +146,5 @@ impl Fit {
         }
         let settings = Settings { threads, ..Settings::default() };
         self.specification()?.problem(&rows).solve_with(&settings)
-    }
-
-    /// The rows of positive weight, which must be as many as were fitted.
-    fn counted(&self, rows: Arrays<'_>) -> Result<Vec<usize>> {
-        self.specification()?;
-        let (counted, weight) =
-            (Vec::from_iter(rows.dense.counted_rows()), rows.dense.tally.weight.0);
-        let is_as_heavy = self.record.weight.is_none_or(|it| (weight / it - 1.0).abs() < 1e-9);
-        if counted.len() == self.rows && is_as_heavy {
-            return Ok(counted);
-        }
-        Err(Error::Shape(format!(
-            "these are not the rows and weights of the fit: they are {} of weight {weight}, and it \
-             had {}",
-            counted.len(),
-            self.rows
-        )))
     }
 }

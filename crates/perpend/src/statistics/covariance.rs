@@ -4,11 +4,11 @@
 //! F F' for F = L'⁻¹ (I − Q Q'). Adding A'A lets equalities settle what the data leaves open.
 
 use faer::Mat;
-use qd::Quad;
 
+use super::frame::Frame;
 use crate::constraint::{Feasible, Linear};
 use crate::data::{Moments, Precision};
-use crate::linalg::{Extended, Factor, Real, Symmetric, length};
+use crate::linalg::{Basis, Extended, Factor, Real, length};
 use crate::{Fit, Result, Threads};
 
 /// The relative error that is allowed in a variance.
@@ -17,10 +17,13 @@ const ACCURACY: f64 = 1e-9;
 /// Entries below this share of their vector's length are rounding.
 const NEGLIGIBLE: f64 = 1e-9;
 
+/// A vector is in a span if no more than this share of it lies outside.
+const IN_SPAN: f64 = 1e-12;
+
 /// In the user's units, for a residual deviation of 1. The intercept is the last unknown.
 #[derive(Clone, Debug)]
 pub(super) struct Covariance {
-    /// F, with one row for each unknown.
+    /// F, with one row for each unknown. That of one which the equalities fix is zero.
     pub root: Mat<f64>,
     /// The means of the columns, or zeros without an intercept.
     pub centre: Vec<f64>,
@@ -35,27 +38,6 @@ pub(super) struct Covariance {
     pub lengths: Vec<f64>,
     /// The estimated relative error of a variance.
     pub error: f64,
-}
-
-/// H + A'A, for coefficients times their columns' sizes, and the prediction at the centre.
-struct Scaled<T> {
-    entries: Vec<T>,
-    noise: Vec<f64>,
-}
-
-impl<T: Real> Symmetric<T> for Scaled<T> {
-    fn entries(&self, j: usize, among: &[usize], out: &mut [T]) {
-        let row = &self.entries[j * self.noise.len()..];
-        out.iter_mut().zip(among).for_each(|(entry, &i)| *entry = row[i]);
-    }
-
-    fn noise(&self, j: usize) -> f64 {
-        self.noise[j]
-    }
-
-    fn entry_cost(&self) -> usize {
-        0
-    }
 }
 
 impl Feasible {
@@ -127,7 +109,8 @@ impl Covariance {
             factor.forward(&mut whitened);
             whitened
         };
-        let basis = orthonormal(normals.iter().map(|normal| whiten(normal)));
+        let (basis, lost) = span(members.len(), normals.iter().map(|normal| whiten(normal)));
+        let mut shares = Vec::new();
 
         let (per_root, to_intercept) = (moments.weight.sqrt().recip(), frame.in_scale(&[(p, 1.0)]));
         let (mut root, mut level) = (Mat::zeros(p + 1, members.len()), vec![0.0; members.len()]);
@@ -135,7 +118,7 @@ impl Covariance {
             threads.check()?;
             let mut column = vec![T::ZERO; members.len()];
             column[k] = T::from(1.0);
-            remove(&basis, &mut column);
+            basis.split(&mut column, &mut shares);
             factor.backward(&mut column);
             let mut intercept = T::ZERO;
             for (&j, &entry) in members.iter().zip(&column) {
@@ -148,7 +131,15 @@ impl Covariance {
             root[(p, k)] = intercept.to_f64() * per_root;
         }
         let mut step = whiten(&frame.downhill());
-        remove(&basis, &mut step);
+        basis.split(&mut step, &mut shares);
+
+        let (fixed, _) = span(size, normals.iter().cloned());
+        for j in (0..size).filter(|_| lost > 0) {
+            let mut own = frame.normal(&[(j, 1.0)]);
+            if IN_SPAN * length(&own) >= fixed.split(&mut own, &mut shares) {
+                root.row_mut(j).fill(0.0);
+            }
+        }
 
         let mut is_determined = vec![true; p + 1];
         for null in factor.null_vectors(&matrix, size) {
@@ -165,7 +156,7 @@ impl Covariance {
             centre: (0..p).map(|j| frame.centre(j).to_f64() * moments.unit[j]).collect(),
             level,
             step: step.iter().map(|it| it.to_f64() * moments.unit[p] / per_root).collect(),
-            parameters: members.len() - basis.len(),
+            parameters: members.len() - lost,
             is_determined,
             lengths: (0..p).map(length_of).collect(),
             error: if is_unsure { 1.0 } else { factor.inverse_norm() * 2.0 * T::EPSILON },
@@ -173,106 +164,14 @@ impl Covariance {
     }
 }
 
-/// The moments in scaled coordinates, centred if there is an intercept.
-struct Frame<'a, T> {
-    fit: &'a Fit,
-    moments: &'a Moments,
-    means: Vec<T>,
-    /// Powers of two near the root mean squares of the columns over their units.
-    sizes: Vec<f64>,
-}
-
-impl<'a, T: Real> Frame<'a, T> {
-    fn new(fit: &'a Fit, moments: &'a Moments) -> Self {
-        let means = moments.mean.iter().map(|&mean| T::from_quad(mean)).collect();
-        let frame = Self { fit, moments, means, sizes: Vec::new() };
-        let size = |j| crate::data::unit_of(frame.product(j, j).to_f64().sqrt());
-        Self { sizes: (0..fit.columns()).map(size).collect(), ..frame }
-    }
-
-    fn size(&self) -> usize {
-        self.sizes.len() + usize::from(self.fit.has_intercept)
-    }
-
-    fn centre(&self, j: usize) -> T {
-        if self.fit.has_intercept { self.means[j] } else { T::ZERO }
-    }
-
-    /// The mean product of two columns of `[X y]` about the centre.
-    fn product(&self, a: usize, b: usize) -> T {
-        let Moments { covariance, covariance_low, unit, .. } = self.moments;
-        let at = a * unit.len() + b;
-        let centred = T::from_quad(Quad(covariance[at], *covariance_low.get(at).unwrap_or(&0.0)));
-        if self.fit.has_intercept { centred } else { centred + self.means[a] * self.means[b] }
-    }
-
-    /// A sum of the user's unknowns, as one of the scaled unknowns.
-    fn in_scale(&self, terms: &[(usize, f64)]) -> Vec<T> {
-        let (p, mut row) = (self.sizes.len(), vec![T::ZERO; self.size()]);
-        for &(j, factor) in terms {
-            if j < p {
-                row[j] = row[j] + T::from(factor / self.moments.unit[j] / self.sizes[j]);
-            } else if self.fit.has_intercept {
-                (0..p).for_each(|i| row[i] = row[i] - self.means[i].times(factor / self.sizes[i]));
-                row[p] = T::from(factor);
-            }
-        }
-        row
-    }
-
-    fn normal(&self, terms: &[(usize, f64)]) -> Vec<T> {
-        let row = self.in_scale(terms);
-        let largest = row.iter().fold(0.0, |largest, entry| entry.size().max(largest));
-        row.iter().map(|entry| entry.times(crate::data::unit_of(largest).recip())).collect()
-    }
-
-    fn matrix(&self, normals: &[Vec<T>]) -> Scaled<T> {
-        let (p, size) = (self.sizes.len(), self.size());
-        let entry = |a: usize, b: usize| match a < p && b < p {
-            true => self.product(a, b).times((self.sizes[a] * self.sizes[b]).recip()),
-            false => T::from(f64::from(a == b)),
-        };
-        let mut entries = Vec::from_iter((0..size * size).map(|at| entry(at / size, at % size)));
-        for normal in normals {
-            let rows = entries.chunks_mut(size).zip(normal).filter(|it| *it.1 != T::ZERO);
-            rows.for_each(|(row, &factor)| T::add_scaled(row, factor, normal));
-        }
-        // The stored values of a column are rounded in proportion to its mean as well.
-        let blur = |j: usize| match self.sizes.get(j).filter(|_| self.product(j, j) > T::ZERO) {
-            Some(size) => (0.5 * f64::EPSILON * (1.0 + self.means[j].size() / size)).powi(2),
-            None => 0.0,
-        };
-        let floor = if T::IS_EXTENDED { 2e-28 } else { 2e-14 };
-        Scaled { entries, noise: (0..size).map(|j| floor + blur(j)).collect() }
-    }
-
-    /// The mean product of the residual with each scaled column, over the unit of y.
-    fn downhill(&self) -> Vec<T> {
-        let (p, unit) = (self.sizes.len(), &self.moments.unit);
-        let coef = Vec::from_iter((0..p).map(|j| self.fit.coef[j] * (unit[j] / unit[p])));
-        let residual =
-            |of: &dyn Fn(usize) -> T| (0..p).fold(of(p), |r, j| r - of(j).times(coef[j]));
-        let slopes = (0..p).map(|a| residual(&|b| self.product(a, b)).times(self.sizes[a].recip()));
-        let mean = residual(&|j| self.means[j]) - T::from(self.fit.intercept() / unit[p]);
-        slopes.chain(self.fit.has_intercept.then_some(mean)).collect()
-    }
-}
-
-/// A basis of the span of some vectors.
-fn orthonormal<T: Real>(vectors: impl Iterator<Item = Vec<T>>) -> Vec<Vec<T>> {
-    let mut basis = Vec::new();
+/// A basis of the span of some vectors of this length, and its size.
+fn span<T: Real>(size: usize, vectors: impl Iterator<Item = Vec<T>>) -> (Basis<T>, usize) {
+    let (mut basis, mut shares, mut count) = (Basis::new(size.max(1)), Vec::new(), 0);
     for mut vector in vectors {
-        let before = length(&vector);
-        remove(&basis, &mut vector);
-        remove(&basis, &mut vector);
-        if length(&vector) > 1e-12 * before {
-            let shrink = T::from(1.0) / T::dot(&vector, &vector).sqrt();
-            basis.push(vector.iter().map(|&entry| entry * shrink).collect());
+        if IN_SPAN * length(&vector) < basis.split(&mut vector, &mut shares) {
+            basis.push(&vector, &shares);
+            count += 1;
         }
     }
-    basis
-}
-
-fn remove<T: Real>(basis: &[Vec<T>], vector: &mut [T]) {
-    basis.iter().for_each(|unit| T::add_scaled(vector, -T::dot(unit, vector), unit));
+    (basis, count)
 }

@@ -1,16 +1,14 @@
 //! What the rows say about a fit: its errors on them, and whether its assumptions hold.
 
-use faer::Mat;
-
+use super::assumptions::{breusch_pagan, sandwich, shape};
 use super::covariance::Covariance;
-use super::distributions::chi_squared_tail;
 use super::record::MOST_COLUMNS;
-use super::survey::{Survey, Tally};
-use super::{Case, Errors, Level, Observations, Quality, Uncertainty, Withheld};
+use super::survey::Survey;
+use super::tally::Tally;
+use super::{Case, Errors, Level, Observations, Quality, Test, Uncertainty, Withheld};
 use crate::constraint::{Feasible, Linear};
 use crate::data::{Precision, Spreads};
-use crate::linalg::Real;
-use crate::{Error, Fit, Result, Threads};
+use crate::{Arrays, Data, Error, Fit, Result, Threads};
 
 /// How well a fit predicts some rows.
 #[derive(Clone, Debug)]
@@ -25,13 +23,6 @@ pub struct Accuracy {
     pub mae: f64,
     /// Up to 10,000 of the rows, in an order whose every beginning is spread evenly over them.
     pub sample: Vec<Case>,
-}
-
-/// A test of an assumption, which a small p value speaks against.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Test {
-    pub statistic: f64,
-    pub p_value: f64,
 }
 
 /// Everything that one read of the rows tells. Figures that are undefined are NaN.
@@ -84,7 +75,7 @@ impl Fit {
         }
         let survey = Survey::new(self, usable.ok(), errors, &spreads.mean);
         let [training, held_out] = survey.read(self, rows, threads)?;
-        self.check_rows(&training, survey.unit, &spreads)?;
+        self.check_rows(&training, &spreads)?;
         let test = match test {
             Some(rows) => Some(self.tally(rows, &spreads.mean, threads)?),
             None => (held_out.rows > 0).then_some(held_out),
@@ -114,7 +105,9 @@ impl Fit {
         let (skewness, excess_kurtosis, normality) = shape(&training);
         let is_plain = self.has_intercept && training.weighted[4] == 0.0;
         let whole = usable.ok().filter(|_| is_plain && feasible.equalities().is_empty());
-        let left_out = if usable.is_ok() { training.left_out } else { f64::NAN };
+        let left_out =
+            if deviation.is_nan() || usable.is_err() { f64::NAN } else { training.left_out };
+        let influential = training.influential.clone().into_cases().into_iter().map(in_units);
         Ok(Diagnosis {
             quality: self.quality_with(known, 0, training.weighted[4]),
             uncertainty,
@@ -125,13 +118,7 @@ impl Fit {
             normality,
             skewness,
             excess_kurtosis,
-            influential: training
-                .influential
-                .clone()
-                .into_cases()
-                .into_iter()
-                .map(in_units)
-                .collect(),
+            influential: influential.filter(|case| !case.distance.is_nan()).collect(),
             training: accuracy(training),
             test: test.map(accuracy),
             means: spreads.mean,
@@ -186,8 +173,15 @@ impl Fit {
         bar.map_or(covariance.ok_or(Withheld::NotIdentified), Err)
     }
 
+    /// Fails unless these are the training rows, with their weights.
+    pub(super) fn recognise(&self, rows: Arrays<'_>, threads: Threads<'_>) -> Result<()> {
+        let tally = self.tally(Observations::Memory(rows), &[], threads)?;
+        self.check_rows(&tally, &rows.spreads(threads)?)
+    }
+
     /// Other rows or weights would give figures that look right and are not.
-    fn check_rows(&self, tally: &Tally, unit: f64, spreads: &Spreads) -> Result<()> {
+    fn check_rows(&self, tally: &Tally, spreads: &Spreads) -> Result<()> {
+        let unit = Survey::unit_of(self);
         let (found, fitted) = (tally.powers[1].sqrt() * unit, self.outcomes[0].rss.sqrt());
         let rounding =
             (spreads.rounding_cost(&self.coef, self.intercept()) * spreads.weight).sqrt();
@@ -227,82 +221,4 @@ impl Fit {
             sample: tally.sample.into_cases().into_iter().map(in_units).collect(),
         }
     }
-}
-
-impl Survey<'_> {
-    /// The tallies of the training and the test rows, dealt as they were for `fit`.
-    fn read(&self, fit: &Fit, rows: Observations<'_>, threads: Threads<'_>) -> Result<[Tally; 2]> {
-        let (mut lanes, mut first) = (Vec::from_iter((0..threads.count()).map(|_| self.lane())), 0);
-        rows.deal(fit, threads, &mut |window, test| {
-            self.add(&mut lanes, (window, first), [window.dense.weights, test], threads)?;
-            first += window.x().shape().0;
-            if lanes.iter().flat_map(|lane| &lane.tallies).any(|it| it.powers[1].is_nan()) {
-                window
-                    .sparse
-                    .map_or(Ok(()), |x| x.check_finite())
-                    .and(window.dense.check_finite())?;
-            }
-            Ok(())
-        })?;
-        let merge = |[a, b]: [Tally; 2], [c, d]: [Tally; 2]| [a.merged(c), b.merged(d)];
-        lanes.into_iter().map(|lane| lane.tallies).reduce(merge).ok_or(Error::NoRows)
-    }
-}
-
-impl Covariance {
-    fn inflation(&self) -> Vec<f64> {
-        let factors = self.errors().into_iter().zip(&self.lengths);
-        let factor = |(error, length): (f64, &f64)| (error * length).powi(2);
-        factors.map(factor).map(|it| if it.is_nan() { f64::INFINITY } else { it }).collect()
-    }
-
-    /// The rows of F, on standardised columns, have the reciprocals of their singular values.
-    fn condition(&self) -> f64 {
-        let p = self.lengths.len();
-        if !self.is_identified() {
-            return f64::INFINITY;
-        }
-        let scaled = Mat::from_fn(p, self.root.ncols(), |j, k| self.root[(j, k)] * self.lengths[j]);
-        let values = if p == 0 { Vec::new() } else { scaled.singular_values().unwrap_or_default() };
-        // Each equality leaves a direction that cannot vary.
-        let free = p.saturating_sub(self.root.ncols() - self.parameters);
-        values.get(free.wrapping_sub(1)).map_or(f64::NAN, |least| values[0] / least)
-    }
-}
-
-/// The roots of the diagonal of F (Σ w r² z z') F'.
-fn sandwich(covariance: &Covariance, tally: &Tally, errors: Errors, unit: f64) -> Vec<f64> {
-    let (rows, left) = (tally.rows as f64, tally.rows.saturating_sub(covariance.parameters) as f64);
-    let correction = if errors == Errors::Hc1 { rows / left } else { 1.0 };
-    let error = |(j, length): (usize, f64)| {
-        let direction = covariance.root.row(j) / if length > 0.0 { length } else { 1.0 };
-        length * unit * (correction * (&direction * &tally.meat * direction.transpose())).sqrt()
-    };
-    covariance.errors().into_iter().enumerate().map(error).collect()
-}
-
-/// The skewness, the excess kurtosis, and their test.
-fn shape(tally: &Tally) -> (f64, f64, Test) {
-    let rows = tally.rows as f64;
-    let [mean, square, cube, fourth] = tally.powers.map(|sum| sum / rows);
-    let variance = square - mean * mean;
-    let skewness = (cube - 3.0 * mean * variance - mean.powi(3)) / variance.powf(1.5);
-    let central = fourth - 4.0 * mean * cube + 6.0 * mean * mean * square - 3.0 * mean.powi(4);
-    let excess = central / (variance * variance) - 3.0;
-    let statistic = rows / 6.0 * (skewness * skewness + excess * excess / 4.0);
-    (skewness, excess, Test { statistic, p_value: chi_squared_tail(statistic, 2) })
-}
-
-/// rows × R² of the squared residuals: on the `whole` design, or else on the predictions.
-fn breusch_pagan(tally: &Tally, whole: Option<&Covariance>) -> Test {
-    let (rows, [sum, squares, products]) = (tally.rows as f64, tally.trend);
-    let mean = tally.powers[1] / rows;
-    let (explained, freedom) = match whole {
-        Some(it) => {
-            (f64::dot(&tally.scores, &tally.scores) - rows * mean * mean, it.parameters - 1)
-        }
-        None => ((products - sum * mean).powi(2) / (squares - sum * sum / rows), 1),
-    };
-    let statistic = explained.abs() / (tally.powers[3] / rows - mean * mean);
-    Test { statistic, p_value: chi_squared_tail(statistic, freedom) }
 }

@@ -20,6 +20,8 @@ pub enum Finding {
     Collinear(Vec<usize>),
     /// The RMSE on rows that the fit has not seen: test rows, or each row left out in turn.
     Overfitting(f64),
+    /// There are no more rows than unknowns, and the fit passes through all of them.
+    Saturated,
     UnequalVariance,
     NonNormal,
     Influential(Vec<Case>),
@@ -30,7 +32,7 @@ impl Finding {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Collinear(_) => "collinear",
-            Self::Overfitting(_) => "overfitting",
+            Self::Overfitting(_) | Self::Saturated => "overfitting",
             Self::UnequalVariance => "unequal_variance",
             Self::NonNormal => "non_normal",
             Self::Influential(_) => "influential",
@@ -67,7 +69,10 @@ impl Diagnosis {
             (!pulling.is_empty()).then_some(Finding::Influential(pulling)),
         ];
         let about_residuals = about_residuals.into_iter().filter(|_| self.training.rmse > rounding);
-        let about_model = [collinear, is_overfit.then_some(Finding::Overfitting(unseen))];
+        let is_saturated =
+            self.training.rows <= y + 1 && self.training.rmse <= 1e-6 * self.deviations[y];
+        let overfitting = is_overfit.then_some(Finding::Overfitting(unseen));
+        let about_model = [collinear, overfitting.or(is_saturated.then_some(Finding::Saturated))];
         about_model.into_iter().chain(about_residuals).flatten().collect()
     }
 }

@@ -2,11 +2,14 @@
 //!
 //! A solve only files a [`Record`]. Everything here is worked out when it is asked for.
 
+mod assumptions;
+mod block;
 mod bootstrap;
 mod covariance;
 mod diagnosis;
 mod distributions;
 mod findings;
+mod frame;
 mod landscape;
 mod observations;
 mod prediction;
@@ -15,10 +18,12 @@ mod range;
 mod record;
 mod sample;
 mod survey;
+mod tally;
 mod uncertainty;
 
+pub use assumptions::Test;
 pub use bootstrap::{Spread, Stability};
-pub use diagnosis::{Accuracy, Diagnosis, Test};
+pub use diagnosis::{Accuracy, Diagnosis};
 pub use distributions::{Level, normal_quantile};
 pub use findings::Finding;
 pub use landscape::Landscape;

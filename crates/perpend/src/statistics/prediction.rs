@@ -6,8 +6,8 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, Par};
 
 use super::Level;
+use super::block::{blocks, load};
 use super::covariance::Covariance;
-use super::survey::{blocks, load};
 use crate::linalg::Real;
 use crate::{AnyMatrix, Error, Fit, Result, Threads};
 

@@ -12,7 +12,7 @@ const FREEDOM: f64 = 1e8;
 
 impl Feasible {
     /// Whether there is any constraint but equalities.
-    pub(super) fn has_inequalities(&self) -> bool {
+    pub(crate) fn has_inequalities(&self) -> bool {
         let limits = (0..=self.columns()).map(|j| self.region.bounds_of(j));
         let mut limits = limits.chain(self.rows.iter().map(|row| (row.lower, row.upper)));
         !self.members.is_empty()

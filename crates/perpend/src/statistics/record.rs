@@ -4,7 +4,7 @@ use qd::Quad;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::constraint::Feasible;
-use crate::data::{Moments, Precision};
+use crate::data::{Moments, Precision, Spreads};
 use crate::{Error, Fit, Problem, Result, Settings, Specification, Threads};
 
 /// The moments of more columns take over 8 MB, and seconds to factorise.
@@ -27,6 +27,8 @@ pub struct Record {
     pub(super) moments: Option<Kept>,
     /// In a reweighted fit, the coefficients and then the intercept of the logarithm of the variance.
     pub(super) variance: Vec<f64>,
+    /// For a curve under inequalities, the bounds of each unknown, or NaN if any limit is reached.
+    pub(super) ranges: Vec<[f64; 2]>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,16 +49,30 @@ impl Record {
         Self { weight, moments: moments.filter(is_useful).map(Kept), ..Self::default() }
     }
 
-    /// The part that belongs in a model file, if the problem is known.
+    /// At a limit, a curve's errors are those of a smaller model, whose intervals would mislead.
+    pub(crate) fn of_curve(feasible: &Feasible, parameters: &[f64]) -> Self {
+        if !feasible.has_inequalities() {
+            return Self::default();
+        }
+        let bounds = (0..=parameters.len()).map(|j| feasible.region.bounds_of(j).into());
+        let mut ranges: Vec<[f64; 2]> = bounds.collect();
+        let is_held = feasible.holds(&[parameters, &[0.0]].concat());
+        if (0..parameters.len()).any(|j| is_held[j] && ranges[j][0] < ranges[j][1]) {
+            ranges.fill([f64::NAN; 2]);
+        }
+        Self { ranges, ..Self::default() }
+    }
+
+    /// The part that belongs in a model file, if it says anything.
     pub fn portable(&self) -> Option<Self> {
         let moments = self.moments.as_ref().filter(|it| it.0.unit.len() <= MOST_TO_SAVE + 1);
-        let (specification, variance) = (self.specification.clone(), self.variance.clone());
-        specification.is_some().then(|| Self {
-            moments: moments.cloned(),
-            specification,
-            variance,
-            ..*self
-        })
+        let says_something = self.specification.is_some() || !self.ranges.is_empty();
+        says_something.then(|| Self { moments: moments.cloned(), ..self.clone() })
+    }
+
+    /// For fits that come by the hundred.
+    pub(crate) fn without_moments(self) -> Self {
+        Self { moments: None, ..self }
     }
 
     /// Whether its sizes are those of `fit`, as they may not be in a damaged file.
@@ -67,7 +83,8 @@ impl Record {
             [it.unit.len(), it.mean.len(), it.covariance.len(), it.covariance_low.len()]
                 == [width, width, width * width, low]
         };
-        self.moments.iter().all(is_whole) && [0, fit.columns() + 1].contains(&self.variance.len())
+        let fits = |length: usize| length == 0 || length == fit.columns() + 1;
+        self.moments.iter().all(is_whole) && fits(self.variance.len()) && fits(self.ranges.len())
     }
 
     /// Empty if they are not known.
@@ -75,9 +92,10 @@ impl Record {
         self.specification.as_ref().map_or(&[], |it| &it.constraints)
     }
 
-    /// The deviation of each column of `[X y]`, if the moments were kept.
-    pub fn deviations(&self) -> Option<Vec<f64>> {
-        Some(crate::data::Spreads::of_moments(&self.moments.as_ref()?.0).deviation)
+    /// The means and deviations of the columns of `[X y]`, if the moments were kept.
+    pub fn spreads(&self) -> Option<[Vec<f64>; 2]> {
+        let spreads = Spreads::of_moments(&self.moments.as_ref()?.0);
+        Some([spreads.mean, spreads.deviation])
     }
 
     /// Whether the weights come from [`Fit::reweighted`].
@@ -89,13 +107,17 @@ impl Record {
 impl Problem<'_> {
     /// Completes the record of a fit of this problem.
     pub(crate) fn file(&self, mut fit: Fit, settings: &Settings<'_>) -> Result<Fit> {
-        let arrays = self.data.arrays();
-        let is_digest = || arrays.is_none() && self.data.reader().is_none();
+        let is_digest = || self.data.arrays().is_none() && self.data.reader().is_none();
         if fit.record.weight.is_none() && fit.columns() <= MOST_COLUMNS && is_digest() {
             let moments = self.data.moments(Precision::Double, settings.threads)?;
             fit.record = Record::of_moments(Some(moments));
         }
-        if let Some(rows) = arrays {
+        Ok(self.describe(fit, settings))
+    }
+
+    /// The part of that which reads nothing.
+    pub(crate) fn describe(&self, mut fit: Fit, settings: &Settings<'_>) -> Fit {
+        if let Some(rows) = self.data.arrays() {
             fit.record.weight = Some(rows.dense.tally.weight.0);
             fit.record.is_weighted = rows.dense.weights.is_some();
         }
@@ -108,7 +130,7 @@ impl Problem<'_> {
             penalty_weights: self.penalty.weights.map(<[f64]>::to_vec),
             constraints: self.constraints.to_vec(),
         });
-        Ok(fit)
+        fit
     }
 }
 

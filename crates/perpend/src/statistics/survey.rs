@@ -8,18 +8,16 @@ use std::ops::Range;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut, Par};
 
+use super::block::{blocks, load};
 use super::covariance::Covariance;
-use super::sample::{Lowest, lot};
-use super::{Case, Errors};
+use super::sample::lot;
+use super::tally::Tally;
+use super::{Case, Errors, Observations};
 use crate::data::sum_of;
 use crate::linalg::Real;
 use crate::simd::vectorised;
 use crate::stream::predict_row;
-use crate::{AnyMatrix, Arrays, Fit, Result, Threads};
-
-/// The rows kept for plots, and the most influential rows kept.
-const SAMPLED: usize = 10_000;
-const INFLUENTIAL: usize = 10;
+use crate::{Arrays, Error, Fit, Result, Threads};
 
 /// What is the same for every row.
 pub(super) struct Survey<'a> {
@@ -35,63 +33,13 @@ pub(super) struct Survey<'a> {
     pub origin: f64,
 }
 
-/// Sums over the rows of positive weight, with e the error and r = √w e.
-#[derive(Clone)]
-pub(super) struct Tally {
-    pub rows: usize,
-    /// Of w, w |e|, w y, w y² and log w.
-    pub weighted: [f64; 5],
-    /// Of r, r², r³ and r⁴.
-    pub powers: [f64; 4],
-    /// Of ŷ, ŷ² and ŷ r².
-    pub trend: [f64; 3],
-    /// Of r² when each row is predicted from the others.
-    pub left_out: f64,
-    /// Of r² z.
-    pub scores: Vec<f64>,
-    /// Of w r² z z', with the correction of the robust errors.
-    pub meat: Mat<f64>,
-    pub sample: Lowest,
-    /// Their distances are not yet over the residual variance and the number of unknowns.
-    pub influential: Lowest,
-}
-
 /// One thread's tallies of training and test rows, and its space for a block.
-pub(super) struct Lane {
-    pub tallies: [Tally; 2],
+struct Lane {
+    tallies: [Tally; 2],
     block: Mat<f64>,
     /// The predictions, and then z.
     products: Mat<f64>,
     columns: [Vec<f64>; 6],
-}
-
-impl Tally {
-    fn new(size: usize, errors: Errors) -> Self {
-        let side = if errors == Errors::Classical { 0 } else { size };
-        Self {
-            rows: 0,
-            weighted: [0.0; 5],
-            powers: [0.0; 4],
-            trend: [0.0; 3],
-            left_out: 0.0,
-            scores: vec![0.0; size],
-            meat: Mat::zeros(side, side),
-            sample: Lowest::new(SAMPLED),
-            influential: Lowest::new(INFLUENTIAL),
-        }
-    }
-
-    pub fn merged(mut self, other: Self) -> Self {
-        f64::add_scaled(&mut self.weighted, 1.0, &other.weighted);
-        f64::add_scaled(&mut self.powers, 1.0, &other.powers);
-        f64::add_scaled(&mut self.trend, 1.0, &other.trend);
-        f64::add_scaled(&mut self.scores, 1.0, &other.scores);
-        (self.rows, self.left_out) = (self.rows + other.rows, self.left_out + other.left_out);
-        self.meat += other.meat;
-        self.sample.merge(other.sample);
-        self.influential.merge(other.influential);
-        self
-    }
 }
 
 impl<'a> Survey<'a> {
@@ -108,19 +56,45 @@ impl<'a> Survey<'a> {
         let root = covariance.map_or_else(|| Mat::zeros(p + 1, 0), Covariance::centred_root);
         let entry = |j, k: usize| if k == 0 { coef[j] } else { root[(j, k - 1)] };
         let factors = Mat::from_fn(p + 1, 1 + root.ncols(), entry);
-        let unit = crate::data::unit_of((fit.outcomes[0].rss / fit.rows as f64).sqrt());
         let origin = fit.intercept() + f64::dot(&fit.coef, means);
-        Self { fit, covariance, errors, centre, factors, unit, origin }
+        Self { fit, covariance, errors, centre, factors, unit: Self::unit_of(fit), origin }
     }
 
-    pub fn lane(&self) -> Lane {
+    pub fn unit_of(fit: &Fit) -> f64 {
+        crate::data::unit_of((fit.outcomes[0].rss / fit.rows as f64).sqrt())
+    }
+
+    /// The tallies of the training and the test rows, dealt as they were for `fit`.
+    pub fn read(
+        &self,
+        fit: &Fit,
+        rows: Observations<'_>,
+        threads: Threads<'_>,
+    ) -> Result<[Tally; 2]> {
+        let (mut lanes, mut first) = (Vec::from_iter((0..threads.count()).map(|_| self.lane())), 0);
+        rows.deal(fit, threads, &mut |window, test| {
+            self.add(&mut lanes, (window, first), [window.dense.weights, test], threads)?;
+            first += window.x().shape().0;
+            if lanes.iter().flat_map(|lane| &lane.tallies).any(|it| it.powers[1].is_nan()) {
+                window
+                    .sparse
+                    .map_or(Ok(()), |x| x.check_finite())
+                    .and(window.dense.check_finite())?;
+            }
+            Ok(())
+        })?;
+        let merge = |[a, b]: [Tally; 2], [c, d]: [Tally; 2]| [a.merged(c), b.merged(d)];
+        lanes.into_iter().map(|lane| lane.tallies).reduce(merge).ok_or(Error::NoRows)
+    }
+
+    fn lane(&self) -> Lane {
         let tally = Tally::new(self.factors.ncols() - 1, self.errors);
         let (block, products, columns) = (Mat::new(), Mat::new(), Default::default());
         Lane { tallies: [tally.clone(), tally], block, products, columns }
     }
 
     /// Adds a window, whose first row has the number `first`, with these weights in each tally.
-    pub fn add(
+    fn add(
         &self,
         lanes: &mut [Lane],
         (rows, first): (Arrays<'_>, usize),
@@ -279,34 +253,4 @@ impl<'a> Survey<'a> {
 #[inline(always)]
 fn set(out: &mut [f64], [a, b, c]: [&[f64]; 3], entry: impl Fn(f64, f64, f64) -> f64) {
     out.iter_mut().zip(a).zip(b).zip(c).for_each(|(((out, a), b), c)| *out = entry(*a, *b, *c));
-}
-
-/// Runs of rows that stay in the cache, with this many columns.
-pub(super) fn blocks(rows: Range<usize>, columns: usize) -> impl Iterator<Item = Range<usize>> {
-    let height = ((1 << 14) / columns.max(1)).clamp(48, 480) / 48 * 48;
-    rows.clone().step_by(height).map(move |start| start..rows.end.min(start + height))
-}
-
-/// Copies some rows, less the centre, with a column of ones after them.
-pub(super) fn load(x: AnyMatrix<'_>, rows: Range<usize>, centre: &[f64], block: &mut Mat<f64>) {
-    block.resize_with(rows.len(), centre.len() + 1, |_, _| 1.0);
-    let mut columns = block.get_mut(.., ..centre.len());
-    match x {
-        AnyMatrix::Dense(x) => x.subrows(rows).copy_to(columns),
-        AnyMatrix::Sparse(x) => {
-            columns.fill(0.0);
-            for (k, row) in rows.enumerate() {
-                let (indices, values) = x.by_row().line(row);
-                indices.iter().zip(values).for_each(|(&j, &it)| columns[(k, j as usize)] = it);
-            }
-        }
-    }
-    vectorised(
-        #[inline(always)]
-        || {
-            for (j, centre) in centre.iter().enumerate() {
-                block.col_as_slice_mut(j).iter_mut().for_each(|value| *value -= centre);
-            }
-        },
-    );
 }

@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use super::Level;
 use super::covariance::Covariance;
-use crate::constraint::Feasible;
+use crate::constraint::{Feasible, clamp};
 use crate::inference::both_tails;
 use crate::{Error, Fit, Result, Threads, Unknown};
 
@@ -58,7 +58,7 @@ pub enum Withheld {
     NotIdentified,
     #[error("the problem was not solved")]
     NotSolved,
-    #[error("they take another read of the rows, which a diagnosis makes")]
+    #[error("they take another read of the rows; use --diagnose, or give the rows to summary")]
     NeedsRows,
     #[error("they are not worked out for this kind or size of fit")]
     Unavailable,
@@ -67,7 +67,7 @@ pub enum Withheld {
 /// How sure the data is of one unknown. NaN where undefined.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Interval {
-    /// NaN, as are t and p, for an unknown that an inequality holds.
+    /// NaN, as are t and p, for an unknown that an inequality holds or equalities fix.
     pub std_error: f64,
     pub t_value: f64,
     pub p_value: f64,
@@ -86,6 +86,8 @@ pub struct Uncertainty {
     pub deviations: Vec<f64>,
     /// Whether all this describes the fit without its inequalities.
     pub is_relaxed: bool,
+    /// Whether the errors of a curve take a limit that it reached as given. It has no intervals then.
+    pub is_conditional: bool,
     /// These have an entry for each unknown, with the intercept last, target after target.
     centres: Vec<f64>,
     std_errors: Vec<f64>,
@@ -107,17 +109,16 @@ impl Uncertainty {
         let per_freedom = if freedom == 0 { f64::NAN } else { (freedom as f64).recip() };
         let deviations = Vec::from_iter(rss.iter().map(|rss| (rss * per_freedom).sqrt()));
         let std_errors = deviations.iter().flat_map(|it| unit.iter().map(move |unit| unit * it));
-        let (std_errors, errors) = (std_errors.collect(), Errors::Classical);
-        let (degrees_of_freedom, is_relaxed, ends) = (freedom, false, Vec::new());
         Self {
             level,
-            errors,
-            degrees_of_freedom,
+            errors: Errors::Classical,
+            degrees_of_freedom: freedom,
+            std_errors: std_errors.collect(),
             deviations,
-            is_relaxed,
+            is_relaxed: false,
+            is_conditional: false,
             centres,
-            std_errors,
-            ends,
+            ends: Vec::new(),
         }
     }
 
@@ -150,8 +151,10 @@ impl Uncertainty {
         if all.is_relaxed {
             feasible.cut(&mut all.ends, &point, threads)?;
         }
-        let held = all.std_errors.iter_mut().zip(feasible.holds(&point)).filter(|it| it.1);
-        held.for_each(|(error, _)| *error = f64::NAN);
+        let (is_held, unit_errors) = (feasible.holds(&point), covariance.errors());
+        for j in (0..point.len()).filter(|&j| is_held[j] || unit_errors[j] == 0.0) {
+            all.std_errors[j] = f64::NAN;
+        }
         Ok(all)
     }
 }
@@ -168,9 +171,15 @@ impl Fit {
             let unit = [&inference.coef[..], &[inference.intercept]].concat();
             let rss = Vec::from_iter(self.outcomes.iter().map(|outcome| outcome.rss));
             let freedom = inference.degrees_of_freedom;
-            return Ok(Ok(
-                Uncertainty::new(level, freedom, centres.collect(), &unit, &rss).with_ends()
-            ));
+            let mut all =
+                Uncertainty::new(level, freedom, centres.collect(), &unit, &rss).with_ends();
+            for (ends, &[lower, upper]) in all.ends.iter_mut().zip(&self.record.ranges) {
+                all.is_conditional = lower.is_nan();
+                let is_known = !(all.is_conditional || ends[0].is_nan());
+                *ends =
+                    if is_known { ends.map(|end| clamp(end, lower, upper)) } else { [f64::NAN; 2] };
+            }
+            return Ok(Ok(all));
         }
         Ok(match self.remembered_covariance(threads)? {
             Ok((covariance, feasible)) => Ok(Uncertainty::from_covariance(

@@ -99,12 +99,12 @@ impl Problem<'_> {
             {
                 return Ok(Vec::new());
             }
-            let into_fit = |answer| {
+            let into_fit = |(answer, &l1)| {
                 let mut fit = Fit::blank(task);
                 fit.enter(0, answer);
-                fit
+                self.l1(l1).describe(fit, settings)
             };
-            Ok(solve::lasso_path(task, positive)?.into_iter().map(into_fit).collect())
+            Ok(solve::lasso_path(task, positive)?.into_iter().zip(positive).map(into_fit).collect())
         })?;
         for &l1 in &falling[fits.len()..] {
             let start = match fits.last().filter(|_| l1 > 0.0) {
@@ -112,7 +112,7 @@ impl Problem<'_> {
                 None => settings.start,
             };
             let fit = self.l1(l1).solve_with(&Settings { start, ..*settings })?;
-            fits.push(Fit { history: Vec::new(), ..fit });
+            fits.push(Fit { history: Vec::new(), record: fit.record.without_moments(), ..fit });
         }
         Ok(fits)
     }

@@ -1,0 +1,61 @@
+//! The sums that one read of the rows leaves.
+
+use faer::Mat;
+
+use super::Errors;
+use super::sample::Lowest;
+use crate::linalg::Real;
+
+/// The rows kept for plots, and the most influential rows kept.
+const SAMPLED: usize = 10_000;
+const INFLUENTIAL: usize = 10;
+
+/// Sums over the rows of positive weight, with e the error and r = √w e.
+#[derive(Clone)]
+pub(super) struct Tally {
+    pub rows: usize,
+    /// Of w, w |e|, w y, w y² and log w.
+    pub weighted: [f64; 5],
+    /// Of r, r², r³ and r⁴.
+    pub powers: [f64; 4],
+    /// Of ŷ, ŷ² and ŷ r².
+    pub trend: [f64; 3],
+    /// Of r² when each row is predicted from the others.
+    pub left_out: f64,
+    /// Of r² z.
+    pub scores: Vec<f64>,
+    /// Of w r² z z', with the correction of the robust errors.
+    pub meat: Mat<f64>,
+    pub sample: Lowest,
+    /// Their distances are not yet over the residual variance and the number of unknowns.
+    pub influential: Lowest,
+}
+
+impl Tally {
+    pub fn new(size: usize, errors: Errors) -> Self {
+        let side = if errors == Errors::Classical { 0 } else { size };
+        Self {
+            rows: 0,
+            weighted: [0.0; 5],
+            powers: [0.0; 4],
+            trend: [0.0; 3],
+            left_out: 0.0,
+            scores: vec![0.0; size],
+            meat: Mat::zeros(side, side),
+            sample: Lowest::new(SAMPLED),
+            influential: Lowest::new(INFLUENTIAL),
+        }
+    }
+
+    pub fn merged(mut self, other: Self) -> Self {
+        f64::add_scaled(&mut self.weighted, 1.0, &other.weighted);
+        f64::add_scaled(&mut self.powers, 1.0, &other.powers);
+        f64::add_scaled(&mut self.trend, 1.0, &other.trend);
+        f64::add_scaled(&mut self.scores, 1.0, &other.scores);
+        (self.rows, self.left_out) = (self.rows + other.rows, self.left_out + other.left_out);
+        self.meat += other.meat;
+        self.sample.merge(other.sample);
+        self.influential.merge(other.influential);
+        self
+    }
+}
