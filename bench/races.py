@@ -6,13 +6,14 @@ from bench.file_race import FileRace, GrowthRace
 from bench.frame_race import FrameRace
 from bench.results import Target
 from bench.stream_race import STREAM_RACES, StreamRace
+from bench.uncertainty import UNCERTAINTY_RACES, ReportRace
 
 PLAIN_RIVALS = (solvers.normal_equations, solvers.centred_normal_equations)
 BOUND_RIVALS = (solvers.gram_daqp, solvers.gram_piqp)
 CURVE_RIVALS = (curves.scipy_leastsq, curves.scipy_curve_fit)
 TABLE = (5_000_000, 20)
 
-RACES: tuple[ArrayRace | FileRace | GrowthRace | FrameRace | StreamRace, ...] = (
+RACES: tuple[ArrayRace | FileRace | GrowthRace | FrameRace | StreamRace | ReportRace, ...] = (
     ArrayRace("plain-large", "Plain", problems.plain, (1_000_000, 100), PLAIN_RIVALS, Target(1.5)),
     ArrayRace("plain-small", "Plain", problems.plain, (1_000, 10), PLAIN_RIVALS, Target(3)),
     ArrayRace(
@@ -224,4 +225,5 @@ RACES: tuple[ArrayRace | FileRace | GrowthRace | FrameRace | StreamRace, ...] = 
     FrameRace("frame-narrow", (2_000_000, 20), Target(0.67)),
     FrameRace("frame-wide", (1_000_000, 100), Target(0.67)),
     *STREAM_RACES,
+    *UNCERTAINTY_RACES,
 )

@@ -74,9 +74,8 @@ def test_dependent_columns_are_named():
     assert [name for name, error in fit.std_errors.items() if np.isnan(error)] == ["x1", "x3"]
 
 
-@pytest.mark.parametrize("options", [{"lower": 0}, {"l2": 1}], ids=str)
-def test_constraints_and_penalties_leave_no_standard_errors(options):
-    fit = perpend.solve(X, y, **options)
+def test_a_penalty_leaves_no_standard_errors():
+    fit = perpend.solve(X, y, l2=1)
     assert [fit.std_errors, fit.t_values, fit.p_values, fit.residual_deviation] == [None] * 4
 
 
