@@ -71,7 +71,9 @@ def test_the_report_loads_nothing_and_names_stay_text(browser, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "arguments", [(PLAIN,), (AWKWARD,), (PLAIN, 1e-30), (PLAIN, 1e12), (PLAIN, 1, -1e7)], ids=str
+    "arguments",
+    [(PLAIN,), (AWKWARD,), (PLAIN, 1e-30), (PLAIN, 1e12), (PLAIN, 1, -1e7)],
+    ids=["plain", "awkward", "tiny", "huge", "far"],
 )
 def test_no_label_is_clipped_or_covered(browser, tmp_path, arguments):
     pictures = [plot.svg for plot in gallery(*arguments).values()]

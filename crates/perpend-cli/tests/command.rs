@@ -89,10 +89,10 @@ fn constraints_hold_and_are_marked() {
     assert_eq!(result["coefficients"]["area"], 2.0);
     assert_close(&result["coefficients"], &[-2.9538800391976388, 22.91548669818099]);
     assert_eq!(result["active"], json!({"-1e3 <= area <= 2": ["area"]}));
-    assert_eq!(result["std_errors"], Value::Null);
+    assert!(result["std_errors"]["area"].is_null() && result["std_errors"]["age"].is_f64());
     let table = succeed(fit(&flags));
     assert!(
-        table.contains("2.00000  -1e3 <= area <= 2\n") && !table.contains("age <= 0"),
+        table.contains("2.0000  -1e3 <= area <= 2\n") && !table.contains("age <= 0"),
         "{table}"
     );
 }

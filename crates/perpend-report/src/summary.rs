@@ -7,8 +7,8 @@ use crate::Analysis;
 use crate::figure::{count, figure, list, p_value, short};
 use crate::grids::{Grid, TARGETS_SHOWN, holds_all};
 
-const RELAXED: &str = "Errors and tests are those of the fit without inequalities; its intervals \
-                       are cut to what they allow";
+const RELAXED: &str = "Errors, tests and intervals are those of the fit without inequalities, with \
+                       intervals cut to what they allow";
 const CONDITIONAL: &str =
     "No confidence intervals: a limit is reached, which the errors take as given";
 const EARLY: &str =

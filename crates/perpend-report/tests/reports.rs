@@ -22,11 +22,12 @@ fn a_plain_fit_shows_its_tests_and_its_dropped_rows() {
 y ~ 面积
 4 rows; 1 dropped for missing values (面积: 1)
 
-           estimate  std error      t      p
-Intercept   1.00000      1.000  1.000  0.423
-面积        4.00000      1.414  2.828  0.106
+           estimate  std error      t      p     2.5%   97.5%
+Intercept   1.00000      1.000  1.000  0.423  -3.3027  5.3027
+面积        4.00000      1.414  2.828  0.106  -2.0849  10.085
 
 R² 0.800000, residual sum of squares 4.00000, objective 0.500000
+RMSE 1.00000, adjusted R² 0.700000, AIC 15.3515, BIC 14.1241, F 8.000 (p 0.106)
 Residual deviation 1.41421 on 2 degrees of freedom
 ";
     assert_eq!(body(&model), expected);
@@ -38,17 +39,21 @@ fn a_bound_marks_its_row_and_a_sum_is_named_once() {
     let simplex = simplex.constraint("sum(*) == 1").unwrap();
     let expected = "\
 y ~ . + 0
-2 rows
+3 rows
 
-   estimate  active constraint
-a   1.00000
-b         0  * >= 0
+   estimate  std error      t       p  2.5%   97.5%  active constraint
+a   1.00000     0.5000  4.000  0.0572     0  1.0000
+b         0        n/a    n/a     n/a     0  1.0000  * >= 0
 
-Uncentred R² 0.600000, residual sum of squares 2.00000, objective 0.500000
+Uncentred R² 0.666667, residual sum of squares 3.00000, objective 0.500000
+RMSE 1.00000, adjusted R² 0.500000, AIC 10.5136, BIC 9.61224
+Residual deviation 0.707107 on 2 degrees of freedom
 Active on all coefficients: sum(*) == 1
-Multipliers: 1.000 (* >= 0), 0.5000 (sum(*) == 1)
+Multipliers: 0.6667 (* >= 0), 0.6667 (sum(*) == 1)
+Errors, tests and intervals are those of the fit without inequalities, with intervals cut to what they allow
 ";
-    assert_eq!(body(&fit(simplex, "a,b,y\n1,0,2\n0,1,-1\n")), expected);
+    // Without the bound, a is 2 and b is -1.
+    assert_eq!(body(&fit(simplex, "a,b,y\n1,0,2\n0,1,-1\n1,1,2\n")), expected);
 }
 
 #[test]

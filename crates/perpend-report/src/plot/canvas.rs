@@ -3,47 +3,37 @@
 
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
 
 use kuva::backend::svg::SvgBackend;
 use kuva::render::axis::add_axes_and_grid;
 use kuva::render::layout::{ComputedLayout, Layout, TickFormat};
 use kuva::render::render::{PathData, Primitive, Scene, TextAnchor};
-use kuva::render::render_utils::{compute_tick_step, generate_ticks_with_step};
 use kuva::render::theme::Theme;
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::Plot;
-use super::chart::{Axis, BLACK, Chart, Mark, Point, Shape, Style};
-use crate::figure::figure;
+use super::chart::{BLACK, Chart, Mark, Point, Shape, Style};
+use super::labels::{Ticks, shortened, width};
 
 const WIDTH: f64 = 560.0;
 const HEIGHT: f64 = 290.0;
 const TOP: f64 = 36.0;
 const LINE: f64 = 20.0;
 
-/// A generous width for a Latin letter at the size of the text.
-const LETTER: f64 = 7.2;
 const TEXT_SIZE: u32 = 12;
 
-/// The most letters of a name.
-const LONGEST_NAME: usize = 26;
+/// The room for a name beside an axis. One in the legend gets twice as much.
+const LONGEST_NAME: f64 = 220.0;
 
 struct Canvas {
     scene: Scene,
-    /// From the data to the picture.
+    /// From the data, in units of these steps, to the picture.
     frame: ComputedLayout,
-}
-
-/// Where the ticks of an axis fall, and what they say.
-struct Ticks {
-    step: f64,
-    text: Arc<dyn Fn(f64) -> String + Send + Sync>,
-    widest: f64,
+    steps: Point,
 }
 
 impl Chart {
-    pub fn draw(self, caption: &'static str) -> Plot {
+    pub fn draw(mut self, caption: &'static str) -> Plot {
+        (0..2).for_each(|axis| self.undo_short_log(axis));
         let ranges = [0, 1].map(|axis| self.range(axis));
         let down = Ticks::new(&self.y, ranges[1], 6);
         let crowded = Ticks::new(&self.x, ranges[0], 6);
@@ -60,7 +50,7 @@ impl Chart {
         let legend = self.legend(TOP + height + 66.0);
         let bottom = legend.last().map_or(52.0, |(_, [_, y])| y + 14.0 - TOP - height);
 
-        let [[x_min, x_max], [y_min, y_max]] = ranges;
+        let ([x_min, x_max], [y_min, y_max]) = (across.range, down.range);
         let layout = Layout::new((x_min, x_max), (y_min, y_max))
             .with_theme(Theme {
                 grid_color: "#e6e6e6".into(),
@@ -75,13 +65,14 @@ impl Chart {
             .with_x_axis_max(x_max)
             .with_y_axis_min(y_min)
             .with_y_axis_max(y_max)
-            .with_x_tick_step(across.step)
-            .with_y_tick_step(down.step)
+            .with_x_tick_step(1.0)
+            .with_y_tick_step(1.0)
             .with_x_tick_format(TickFormat::Custom(across.text))
             .with_y_tick_format(TickFormat::Custom(down.text))
             .with_tick_size(TEXT_SIZE);
         let frame = ComputedLayout::from_layout(&layout);
-        let mut canvas = Canvas { scene: Scene::new(frame.width, frame.height), frame };
+        let steps = [across.step, down.step];
+        let mut canvas = Canvas { scene: Scene::new(frame.width, frame.height), frame, steps };
         canvas.scene.font_family = Some("Helvetica, Arial, sans-serif".into());
         add_axes_and_grid(&mut canvas.scene, &canvas.frame, &layout);
         canvas.add_marks(&self.marks);
@@ -101,34 +92,12 @@ impl Chart {
         let mut next = [LINE, top];
         let labelled = self.marks.iter().filter_map(|mark| Some((mark, mark.label.as_ref()?)));
         let place = |(mark, label): (_, &String)| {
-            let room = 46.0 + width(&shortened(label, 2 * LONGEST_NAME));
+            let room = 46.0 + width(&shortened(label, 2.0 * LONGEST_NAME));
             let at = if next[0] + room > WIDTH { [LINE, next[1] + LINE] } else { next };
             next = [at[0] + room, at[1]];
             (mark, at)
         };
         labelled.map(place).collect()
-    }
-}
-
-impl Ticks {
-    fn new(axis: &Axis, [low, high]: [f64; 2], count: usize) -> Self {
-        let (is_log, is_named) = (axis.is_log, !axis.names.is_empty());
-        let step = match compute_tick_step(low, high, count) {
-            _ if is_named => 1.0,
-            step if axis.is_count || is_log && high - low >= 2.0 => step.ceil(),
-            step => step,
-        };
-        // Enough digits to tell each tick from the next.
-        let span = if is_log { 1.0 } else { low.abs().max(high.abs()) };
-        let digits = ((span / step).log10().ceil().max(0.0) as usize + 2).min(17);
-        let text = move |at: f64| match (at / step).round() * step {
-            _ if is_named => String::new(),
-            at if is_log => compact(10f64.powf(at), digits),
-            at => compact(at, digits),
-        };
-        let widths =
-            generate_ticks_with_step(low, high, step).into_iter().map(|at| width(&text(at)));
-        Self { step, widest: widths.fold(0.0, f64::max), text: Arc::new(text) }
     }
 }
 
@@ -146,7 +115,8 @@ impl Canvas {
         self.scene.add(Primitive::ClipStart { x, y, width, height, id });
         for mark in marks {
             let place = |&[x, y]: &Point| match x.is_finite() && y.is_finite() {
-                true => [self.frame.map_x(x), self.frame.map_y(y)].map(|it| it.clamp(-3e4, 3e4)),
+                true => [self.frame.map_x(x / self.steps[0]), self.frame.map_y(y / self.steps[1])]
+                    .map(|it| it.clamp(-3e4, 3e4)),
                 false => [f64::NAN; 2],
             };
             self.add_shape(mark, &Vec::from_iter(mark.points.iter().map(place)));
@@ -170,7 +140,7 @@ impl Canvas {
             }
             Style::Dots { shape, radius, opacity } => {
                 runs.flatten().for_each(|&at| outline(&mut d, shape, at, radius));
-                (0.4, Some(opacity), "")
+                if opacity > 0.0 { (0.4, Some(opacity), "") } else { (1.1, None, "") }
             }
             Style::Area { opacity } => {
                 runs.for_each(|run| trace(&mut d, run, "Z"));
@@ -192,15 +162,15 @@ impl Canvas {
             }
         };
         self.add_shape(mark, &places);
-        let label = shortened(mark.label.as_deref().unwrap_or_default(), 2 * LONGEST_NAME);
+        let label = shortened(mark.label.as_deref().unwrap_or_default(), 2.0 * LONGEST_NAME);
         self.scene.add(text(&label, [x + 32.0, y + 4.0], TextAnchor::Start, None, false));
     }
 
     fn add_titles(&mut self, chart: &Chart) {
         let (left, height) = (self.frame.margin_left, self.frame.plot_height());
         let middle = left + 0.5 * self.frame.plot_width();
-        let across = shortened(&chart.x.title, (self.frame.plot_width() / LETTER) as usize);
-        let down = shortened(&chart.y.title, (height / LETTER) as usize);
+        let across = shortened(&chart.x.title, self.frame.plot_width() - LINE);
+        let down = shortened(&chart.y.title, height);
         let titles = [
             text(&chart.title, [0.5 * WIDTH, 21.0], TextAnchor::Middle, None, true),
             text(&across, [middle, TOP + height + 41.0], TextAnchor::Middle, None, false),
@@ -249,37 +219,4 @@ fn outline(path: &mut String, shape: Shape, [x, y]: Point, r: f64) {
         Shape::Diamond => &[[0.0, -1.3], [1.3, 0.0], [0.0, 1.3], [-1.3, 0.0]],
     };
     trace(path, &Vec::from_iter(corners.iter().map(|[a, b]| [x + r * a, y + r * b])), "Z");
-}
-
-fn width(text: &str) -> f64 {
-    let broad = text.chars().filter(|letter| letter.is_uppercase() || "mw@%".contains(*letter));
-    LETTER * (text.width() as f64 + 0.6 * broad.count() as f64)
-}
-
-/// At most so many letters wide, and without the characters that XML forbids.
-fn shortened(text: &str, letters: usize) -> String {
-    let is_allowed =
-        |letter: char| !letter.is_control() && !matches!(letter, '\u{fffe}' | '\u{ffff}');
-    let (mut short, mut used) = (String::new(), 0);
-    for letter in text.chars().map(|letter| if is_allowed(letter) { letter } else { ' ' }) {
-        used += letter.width().unwrap_or(1);
-        if used > letters {
-            return short + "…";
-        }
-        short.push(letter);
-    }
-    short
-}
-
-/// A figure without its trailing zeros.
-fn compact(value: f64, digits: usize) -> String {
-    let full =
-        if value.abs() >= 1e7 { format!("{value:.*e}", digits - 1) } else { figure(value, digits) };
-    let (number, exponent) = full.split_at(full.find('e').unwrap_or(full.len()));
-    let number = if number.contains('.') {
-        number.trim_end_matches('0').trim_end_matches('.')
-    } else {
-        number
-    };
-    format!("{number}{exponent}")
 }

@@ -32,6 +32,7 @@ pub enum Style {
         width: f64,
         dashes: &'static str,
     },
+    /// Hollow at an opacity of 0.
     Dots {
         shape: Shape,
         radius: f64,
@@ -110,6 +111,12 @@ impl Mark {
         Self::new(points, style, COLOURS[series % COLOURS.len()])
     }
 
+    /// The same for series that may coincide: each rings those before it.
+    pub fn rings(series: usize, points: impl IntoIterator<Item = Point>) -> Self {
+        let (shape, radius) = (SHAPES[series % SHAPES.len()], 2.0 + 1.25 * series.min(5) as f64);
+        Self { style: Style::Dots { shape, radius, opacity: 0.0 }, ..Self::dots(series, points) }
+    }
+
     pub fn spot(point: Point, shape: Shape, colour: &'static str) -> Self {
         Self::new([point], Style::Dots { shape, radius: 5.0, opacity: 1.0 }, colour)
     }
@@ -142,6 +149,20 @@ impl Mark {
 impl Chart {
     pub fn new(title: impl Into<String>, x: Axis, y: Axis, marks: Vec<Mark>) -> Self {
         Self { title: title.into(), x, y, marks }
+    }
+
+    /// Makes a logarithmic axis plain if it would not show two powers of ten.
+    pub fn undo_short_log(&mut self, number: usize) {
+        let [low, high] = self.range(number);
+        let axis = if number == 0 { &mut self.x } else { &mut self.y };
+        if !axis.is_log || high - low >= 2.0 {
+            return;
+        }
+        // Guides run to the ends of the floats, and must stay there.
+        let undo = |it: f64| if it.abs() < 300.0 { 10f64.powf(it) } else { it };
+        (axis.is_log, axis.range) = (false, axis.range.map(|ends| ends.map(undo)));
+        let points = self.marks.iter_mut().flat_map(|mark| &mut mark.points);
+        points.for_each(|point| point[number] = undo(point[number]));
     }
 
     /// What the axis with this number shows: the finite framed points, with a margin.

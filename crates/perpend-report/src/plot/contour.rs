@@ -24,7 +24,9 @@ pub fn contour(names: &[String; 2], land: &Landscape) -> Plot {
 
     let mut marks = Vec::new();
     let farthest = frame.iter().map(|&corner| land.distance(corner)).fold(0.0, f64::max);
-    if let Some(region) = land.region(frame) {
+    let region = land.region(frame);
+    let is_constrained = region.is_some();
+    if let Some(region) = region {
         marks.push(
             Mark::new(region, Style::Area { opacity: 0.16 }, GREEN).labelled("feasible region"),
         );
@@ -43,8 +45,9 @@ pub fn contour(names: &[String; 2], land: &Landscape) -> Plot {
             Mark::new(path, Style::Line { width: 1.4, dashes: "" }, BLUE).labelled("iterates"),
         );
     }
+    let label = if is_constrained { "constrained fit" } else { "fit" };
     marks.push(Mark::spot(land.free, Shape::Square, BLACK).labelled("free optimum"));
-    marks.push(Mark::spot(land.fitted, Shape::Diamond, RED).labelled("fit"));
+    marks.push(Mark::spot(land.fitted, Shape::Diamond, RED).labelled(label));
     let axis = |name: &String, range| Axis { range: Some(range), ..Axis::new(name) };
     Chart::new("Loss contours", axis(&names[0], [left, right]), axis(&names[1], [low, high]), marks).draw(
         "The loss is without any penalty. Other coefficients stay as fitted if a constraint holds \

@@ -13,6 +13,7 @@ use crate::grids::percent;
 
 /// More dots only hide each other.
 const MOST_DOTS: usize = 2000;
+const MOST_RINGS: usize = 50;
 const MOST_COEFFICIENTS: usize = 30;
 
 /// The training rows, and any test rows.
@@ -29,9 +30,21 @@ fn scatter(series: &[(&str, &[Case])], place: fn(&Case) -> [f64; 2]) -> Vec<Mark
     series.iter().enumerate().map(dots).collect()
 }
 
-/// Predicted against actual, for each named sample: of one fit's rows, or of several methods.
+/// Predicted against actual, for each named part of one fit's rows.
 pub fn predicted(series: &[(&str, &[Case])], response: &str) -> Plot {
-    let mut marks = scatter(series, |case| [case.actual, case.predicted]);
+    against_actual(scatter(series, |case| [case.actual, case.predicted]), response)
+}
+
+/// The same for several methods, on the same few rows.
+pub fn predicted_by_method(series: &[(&str, &[Case])], response: &str) -> Plot {
+    let rings = |(k, &(name, cases)): (usize, &(&str, &[Case]))| {
+        let shown = cases.iter().take(MOST_RINGS);
+        Mark::rings(k, shown.map(|case| [case.actual, case.predicted])).labelled(name)
+    };
+    against_actual(series.iter().enumerate().map(rings).collect(), response)
+}
+
+fn against_actual(mut marks: Vec<Mark>, response: &str) -> Plot {
     let [low, high] = padded(marks.iter().flat_map(|mark| &mark.points).flatten().copied(), 0.04);
     marks.push(Mark::guide([low; 2], [high; 2]));
     let axis = |kind| Axis { range: Some([low, high]), ..Axis::new(format!("{kind} {response}")) };

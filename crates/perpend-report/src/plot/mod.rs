@@ -4,6 +4,7 @@ mod canvas;
 mod chart;
 mod contour;
 mod fitted;
+mod labels;
 mod runs;
 mod series;
 
@@ -77,7 +78,7 @@ pub fn comparison(
     let samples = fits.iter().map(|(_, fit)| fit.sample(rows, request.threads));
     let samples = samples.collect::<perpend::Result<Vec<_>>>()?;
     let series = Vec::from_iter(fits.iter().zip(&samples).map(|(it, sample)| (it.0, &sample[..])));
-    Ok(fitted::predicted(&series, response))
+    Ok(fitted::predicted_by_method(&series, response))
 }
 
 impl Analysis<'_> {

@@ -47,7 +47,11 @@ fn of_models(mut fits: Vec<(f64, Option<&Model>)>) -> Vec<Mark> {
 /// The name of the penalty that moves, and its strengths, with those of the other.
 fn moving<'a>(l1: &'a [f64], l2: &'a [f64]) -> (&'static str, &'a [f64], &'a [f64]) {
     let is_fixed = |all: &[f64]| all.iter().all(|it| *it == all[0]);
-    if is_fixed(l1) && !is_fixed(l2) { ("l2", l2, l1) } else { ("l1", l1, l2) }
+    if is_fixed(l1) && !is_fixed(l2) {
+        ("ridge strength", l2, l1)
+    } else {
+        ("lasso strength", l1, l2)
+    }
 }
 
 /// The coefficients at each strength. One of zero has no place on the axis.

@@ -61,7 +61,7 @@ impl Feasible {
             threads.check()?;
             let ((lower, upper), step) = (self.region.bounds_of(j), steps[j]);
             steps[j] = step / FREEDOM;
-            for end in ends.iter_mut().filter(|end| end.is_finite()) {
+            for (end, outward) in ends.iter_mut().zip([-1.0, 1.0]).filter(|it| it.0.is_finite()) {
                 *end = clamp(*end, lower, upper);
                 let Some(prox) = &mut prox else { continue };
                 let mut nearest = point.to_vec();
@@ -69,12 +69,22 @@ impl Feasible {
                     nearest[j] = *end;
                     prox.apply(&mut nearest, &steps)?;
                 }
-                if (nearest[j] - *end).abs() > 1e-9 * step.sqrt() {
-                    *end = nearest[j];
+                let error = 1e-9 * step.sqrt();
+                if (nearest[j] - *end).abs() > error {
+                    *end =
+                        clamp(outward * round_up(outward * nearest[j], error) + 0.0, lower, upper);
                 }
             }
             steps[j] = step;
         }
         Ok(())
     }
+}
+
+/// Rounds to the decimal place of `error`, and upward unless it is there already. A projection may
+/// stop just short of a corner, and an interval that ended there would miss a truth on it.
+fn round_up(value: f64, error: f64) -> f64 {
+    let scale = 10f64.powf(-error.log10().floor());
+    let rounded = (value * scale - 1e-3).ceil() / scale;
+    if rounded.is_finite() { rounded } else { value }
 }
