@@ -4,6 +4,8 @@
 """
 
 from collections.abc import Iterable
+from importlib import import_module
+from types import ModuleType
 
 from perpend._native import (
     VERSION,
@@ -54,6 +56,7 @@ from perpend.sets import (
     Simplex,
     Soft,
 )
+from perpend.stack import Fits
 from perpend.statistics import Accuracy, Diagnosis, Finding, Stability
 from perpend.trace import Trace
 
@@ -72,6 +75,7 @@ __all__ = [
     "Factorization",
     "Finding",
     "Fit",
+    "Fits",
     "GradientCheck",
     "GradientDescent",
     "HalfSpace",
@@ -110,6 +114,13 @@ __all__ = [
     "sweep",
 ]
 __version__ = VERSION
+
+
+def __getattr__(name: str) -> ModuleType:
+    """An adapter is imported when it is first used."""
+    if name in ("sklearn", "spark", "torch"):
+        return import_module(f"perpend.{name}")
+    raise AttributeError(f"module 'perpend' has no attribute '{name}'")
 
 
 class InfeasibleError(ValueError):

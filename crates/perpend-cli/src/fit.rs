@@ -16,7 +16,7 @@ const FEW_COLUMNS: usize = 200;
 
 pub fn run(flags: &flags::Fit) -> Result<(), Failure> {
     let job = &flags.job;
-    let (regression, grid) = job.problem.regression(&job.formula)?;
+    let (regression, grid) = job.regression()?;
     let regression = Regression { search: job.problem.search(grid)?, ..regression };
     let settings = &flags.saving.adjust(job.run.settings()?);
     flags.saving.check(&job.input)?;

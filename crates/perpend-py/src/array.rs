@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 
 use crate::error::{bad_input, exception};
 use crate::sparse::{Design, is_sparse};
+use crate::tensor::Tensor;
 
 /// An argument as a NumPy array whose elements are aligned, and in the machine's byte order.
 pub struct Array<'py> {
@@ -132,6 +133,14 @@ impl<'py> Array<'py> {
         }
     }
 
+    /// What each index of the first axis holds, for up to three axes.
+    pub fn layers(&self) -> Vec<Matrix<'_>> {
+        match &self.values {
+            Floats::Single(array) => layers(array).map(Into::into).collect(),
+            Floats::Double(array) => layers(array).map(Into::into).collect(),
+        }
+    }
+
     fn require(&self, holds: bool, wanted: &str) -> PyResult<()> {
         if holds {
             return Ok(());
@@ -168,10 +177,6 @@ impl<'py> Rows<'py> {
         Ok(holdout.split(self.x.matrix()?.shape().0, self.weights.as_deref()))
     }
 
-    pub fn columns(&self) -> PyResult<usize> {
-        Ok(self.x.matrix()?.shape().1)
-    }
-
     /// How many numbers `X` and `y` hold together, zeros included.
     pub fn entries(&self) -> usize {
         let (rows, columns) = self.x.matrix().map_or((0, 0), |x| x.shape());
@@ -196,6 +201,9 @@ fn as_array<'py>(name: &str, object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, 
     let py = object.py();
     if is_sparse(object)? {
         return Err(bad_input(format!("{name} is sparse; pass a dense array: {name}.toarray()")));
+    }
+    if let Some(tensor) = Tensor::of(name, object)? {
+        return tensor.download();
     }
     if object.is_instance(&py.import("numpy.ma")?.getattr("MaskedArray")?)? {
         return Err(bad_input(format!("{name} is a masked array; drop or fill its masked rows")));
@@ -247,4 +255,17 @@ fn view<'a, T: numpy::Element>(array: &'a Bound<'_, PyArrayDyn<T>>) -> MatRef<'a
     // only the array's elements. `Floats` holds aligned arrays of whole steps, and the borrow keeps
     // this one alive. As in NumPy's own routines, the user must not write to it during the call.
     unsafe { MatRef::from_raw_parts(array.data(), length(0), length(1), step(0), step(1)) }
+}
+
+/// As [`view`], of the axes after the first.
+fn layers<'a, T: numpy::Element>(
+    array: &'a Bound<'_, PyArrayDyn<T>>,
+) -> impl Iterator<Item = MatRef<'a, T>> {
+    let length = |axis| array.shape().get(axis).copied().unwrap_or(1);
+    let step = |axis| array.strides().get(axis).map_or(1, |bytes| bytes / size_of::<T>() as isize);
+    (0..length(0)).map(move |k| {
+        let start = array.data().wrapping_offset(k as isize * step(0));
+        // SAFETY: as in `view`, for an index within the first axis.
+        unsafe { MatRef::from_raw_parts(start, length(1), length(2), step(1), step(2)) }
+    })
 }

@@ -4,6 +4,7 @@
 //! and builds no attribute before it is asked for.
 
 mod array;
+mod cluster;
 mod columns;
 mod curve;
 mod error;
@@ -17,11 +18,14 @@ mod nmf;
 mod objects;
 mod options;
 mod output;
+mod placed;
 mod plots;
 mod source;
 mod sparse;
+mod stack;
 mod statistics;
 mod stream;
+mod tensor;
 
 #[pyo3::pymodule]
 mod _native {
@@ -31,6 +35,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        cluster::Cluster,
         curve::curve_fit,
         fit::{Fit, unpickle},
         functions::{compare, cross_validate, find_learning_rate, fit, load, path, solve, sweep},
@@ -41,11 +46,19 @@ mod _native {
             Plot, plot_comparison, plot_components, plot_cross_validation, plot_path, plot_rates,
             plot_rolling, plot_sweep,
         },
+        stack::Autograd,
         stream::{Digest, Online, rolling},
     };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        let folders = module.py().import("sys")?.getattr("path")?.try_iter()?;
+        perpend_cuda::look_in(folders.flatten().flat_map(|folder| folder.extract()).collect());
+        Ok(())
+    }
 
     /// Runs the `perpend` command, and returns its exit code.
     #[pyfunction]

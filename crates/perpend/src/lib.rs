@@ -17,6 +17,7 @@
 //! A [`Sparse`] matrix goes in [`Arrays`]. Rows that do not fit in memory go through a [`Digest`], or
 //! are [`Streamed`]. All of these solve in the same way.
 
+pub mod backend;
 mod certificate;
 mod components;
 mod constraint;
@@ -43,6 +44,7 @@ mod set;
 mod settings;
 mod simd;
 mod solve;
+mod stack;
 mod statistics;
 mod stream;
 mod study;
@@ -54,6 +56,7 @@ pub use data::{
     AnyMatrix, Arrays, Data, Dense, Digest, Element, Matrix, OwnedArrays, OwnedMatrix,
     SharedColumn, Source, Sparse, Streamed, WIDEST_DIGEST,
 };
+pub use data::{Question, Remote, Reply, RowSlopes};
 pub use error::{CallerError, Error, Result};
 pub use expression::{Expression, Function};
 pub use faer;
@@ -68,6 +71,7 @@ pub use plan::Method;
 pub use problem::Problem;
 pub use set::{Projection, ProjectionCheck, Set, check_projection};
 pub use settings::{Callback, Settings, Snapshot, Start, Stop};
+pub use stack::{Input, LossSlopes, Stack};
 pub use statistics::{
     Accuracy, Band, Case, Diagnosis, Errors, Finding, Interval, Landscape, Level, Observations,
     Quality, Reach, Record, Spread, Stability, Test, Uncertainty, Withheld, normal_quantile,

@@ -134,6 +134,7 @@ impl Factor {
     pub fn of(task: &Task<'_>) -> Self {
         let (data, Shape { rows, columns, .. }) = (task.data, task.shape);
         let is_cheap = match data.stored() {
+            _ if data.is_remote() => false,
             Some(_) if columns <= rows.clamp(500, 2000) => true,
             Some(_) if columns <= MOST_TO_FACTOR => return Self::Costly,
             Some(_) => false,
@@ -255,7 +256,8 @@ fn each_target(task: &Task<'_>, solve: impl Fn(&Task<'_>) -> Result<Answer>) -> 
         fit.record = Record::of_moments(data.into_moments());
         return Ok(fit);
     }
-    let refusal = || Error::unsupported("with this method, a digest may have only one target");
+    let refusal =
+        || Error::unsupported("with this method, a digest or a GPU takes only one target");
     let rows = task.data.arrays().ok_or_else(refusal)?;
     rows.dense.y.check_finite("y")?;
     for target in 0..task.shape.targets {

@@ -62,7 +62,9 @@ impl Fit {
     /// Without a penalty, it follows from the objective.
     fn total_weight(&self, target: usize) -> f64 {
         let outcome = self.outcomes[target];
-        let implied = self.inference.as_ref().map(|_| 0.5 * outcome.rss / outcome.objective);
+        let is_plain =
+            self.inference.is_some() || self.specification().is_ok_and(|it| !it.has_penalty());
+        let implied = is_plain.then(|| 0.5 * outcome.rss / outcome.objective);
         self.record.weight.or(implied).unwrap_or(f64::NAN)
     }
 

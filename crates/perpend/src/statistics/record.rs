@@ -134,6 +134,13 @@ impl Problem<'_> {
     }
 }
 
+impl Specification {
+    /// Whether the objective is more than the loss.
+    pub(super) fn has_penalty(&self) -> bool {
+        self.l1 > 0.0 || self.l2 > 0.0 || self.constraints.iter().any(|it| it.is_soft())
+    }
+}
+
 impl Fit {
     pub(super) fn specification(&self) -> Result<&Specification> {
         if self.outcomes.len() > 1 {

@@ -213,8 +213,7 @@ impl Fit {
     /// A reason that no read of the rows would remove.
     pub(super) fn bar_to_intervals(&self) -> Option<Withheld> {
         let Ok(terms) = self.specification() else { return Some(Withheld::Unavailable) };
-        let is_soft = terms.constraints.iter().any(|constraint| constraint.is_soft());
-        if terms.l1 > 0.0 || terms.l2 > 0.0 || is_soft || self.method == "components" {
+        if terms.has_penalty() || self.method == "components" {
             Some(Withheld::Penalty)
         } else if self.status.is_failure() {
             Some(Withheld::NotSolved)
