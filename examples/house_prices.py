@@ -15,7 +15,7 @@ sweep.plot().save("rates.svg")
 rate = sweep.learning_rate
 print(f"Learning rate {rate:.3g}; rates above {sweep.stable_rate:.3g} diverge\n")
 
-# 2. Compare four methods. Small batches are noisy, so they take smaller steps.
+# 2. Compare four methods. Those that take small batches choose their own, smaller rates.
 methods = {
     "batch": perpend.GradientDescent(learning_rate=rate),
     "stochastic": perpend.GradientDescent(batch_size=1),
