@@ -183,6 +183,31 @@ def test_a_report_without_rows_has_what_the_fit_remembers(tmp_path):
         assert part in text
 
 
+def test_a_function_has_the_diagnosis_and_the_plot_of_its_formula(tmp_path):
+    x = np.linspace(0, 4, 80)
+    y = 3 * np.exp(-x) + 0.05 * np.sin(40 * x)
+    formula = perpend.curve_fit("y ~ a*exp(-k*x)", {"x": x, "y": y}, start={"a": 1, "k": 2})
+    function = perpend.curve_fit(lambda x, a, k: a * np.exp(-k * x), x, y, start=[1, 2])
+    lines = []
+    for fit in (formula, function):
+        found = fit.diagnose(x, y, test=(x[:9], y[:9]))
+        errors = np.abs(y - fit.predict(x))
+        assert [found.training.mae, found.test.mae] == pytest.approx([errors.mean(), errors[:9].mean()])
+        lines += drawn(fit.plot("curve", x, y).svg, "#d55e00")
+        fit.report(tmp_path / "fit.html", x, y)
+        assert "Fitted curve" in (tmp_path / "fit.html").read_text("utf-8")
+    np.testing.assert_allclose(*lines, atol=0.11)
+
+
+def test_several_targets_have_a_report_without_findings(tmp_path):
+    files = [tmp_path / name for name in ("X.csv", "Y.csv", "fit.html")]
+    for path, values in zip(files, regression(0, 20, 3, 2), strict=False):
+        np.savetxt(path, values, delimiter=",")
+    assert command("solve", *files[:2], "--report", files[2]).returncode == 0
+    assert "2 targets" in files[2].read_text("utf-8")
+    assert "single target" in command("solve", *files[:2], "--diagnose").stderr
+
+
 def test_notebooks_show_a_table_and_a_picture():
     fit = perpend.fit(f"`{AWKWARD[0]}` ~ .", table(AWKWARD))
     cells = [it.text for it in ElementTree.fromstring(fit._repr_html_()).iter("td")]

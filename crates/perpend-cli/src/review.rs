@@ -87,7 +87,7 @@ impl Review {
         !is_exact && (self.pair.is_some() || self.plots.wants(&["contour"]))
     }
 
-    fn needs_rows(&self) -> bool {
+    pub fn needs_rows(&self) -> bool {
         let flags = [self.diagnose, self.reweight, self.bootstrap.is_some()];
         flags.contains(&true)
             || self.errors != Errors::Classical

@@ -57,7 +57,10 @@ pub fn run(flags: &flags::Solve) -> Result<(), Failure> {
         None => (posed.solve_with(&settings)?, [l1, l2]),
     };
     let model = Model { active: fit.bindings(&constraints), ..Model::new(fit) };
-    let rows = flags.saving.review.wants_rows().then_some(Observations::Memory(data));
+    let review = &flags.saving.review;
+    let reads =
+        if model.fit.outcomes.len() > 1 { review.needs_rows() } else { review.wants_rows() };
+    let rows = reads.then_some(Observations::Memory(data));
     let evidence = Evidence { rows, search: found.as_ref(), settings: &settings };
     crate::fit::deliver(&model, evidence, &flags.saving, flags.json, |report| {
         (report.json["l1"], report.json["l2"]) = (l1.into(), l2.into());

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use numpy::{PyArray1, PyArrayMethods};
 use perpend::{Arrays, Errors, Level, Observations, Threads};
 use perpend_report::Request;
 use perpend_table::{Model, Result};
@@ -9,8 +10,10 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::array::Rows;
+use crate::array::{Array, Rows};
+use crate::curve;
 use crate::error::{bad_input, exception};
+use crate::fit::Fit;
 use crate::interrupt::interruptible;
 use crate::options::name_the_option;
 use crate::source::Source;
@@ -48,7 +51,7 @@ impl<'py> Evidence<'py> {
     /// `allowed` lists those of the [`OPTIONS`] that the method takes.
     pub fn new(
         py: Python<'py>,
-        model: &Model,
+        fit: &Fit,
         [x, y]: [Option<&Any<'py>>; 2],
         options: Option<&Bound<'py, PyDict>>,
         allowed: &[&str],
@@ -72,7 +75,7 @@ impl<'py> Evidence<'py> {
         let (weights, test) = (take("weights")?, take("test")?);
 
         let given = |x: &Any<'py>, y: Option<&Any<'py>>, weights: Option<&Any<'py>>| {
-            Given::new(model, x, y, weights, &rest)
+            Given::new(fit, x, y, weights, &rest)
         };
         let test = test.map(|test| match test.extract::<Vec<Any<'py>>>().as_deref() {
             Ok([x, y, more @ ..]) if more.len() < 2 && x.extract::<PathBuf>().is_err() => {
@@ -152,23 +155,37 @@ impl<'py> Evidence<'py> {
 
 impl<'py> Given<'py> {
     fn new(
-        model: &Model,
+        fit: &Fit,
         x: &Any<'py>,
         y: Option<&Any<'py>>,
         weights: Option<&Any<'py>>,
         reading: &Bound<'py, PyDict>,
     ) -> PyResult<Self> {
-        match (
-            Source::of_table(x, model.source.is_some() && y.is_none(), Some(reading))?,
-            y,
-            weights,
-        ) {
+        let may_be_table = fit.model.source.is_some() && y.is_none();
+        let x = &if y.is_some() { fit.as_design(x)? } else { x.clone() };
+        match (Source::of_table(x, may_be_table, Some(reading))?, y, weights) {
             (Some(source), None, None) => Ok(Self::Table(source)),
             (None, Some(y), _) => Rows::new(x, y, weights).map(Self::Arrays),
             _ => Err(bad_input(
                 "rows are the arrays X and y or, for a fit of a formula, a table alone",
             )),
         }
+    }
+}
+
+impl Fit {
+    /// The inputs of a curve may be a plain vector. Those of a function give way to its values.
+    fn as_design<'py>(&self, x: &Any<'py>) -> PyResult<Any<'py>> {
+        let py = x.py();
+        let column = match (&self.function, &self.model.curve) {
+            (Some(function), _) => curve::predict(function.bind(py), x, &self.model.fit.coef)?,
+            (None, Some(_)) if Array::new("X", x)?.dimensions() == 1 => {
+                Array::new("X", x)?.vector()?
+            }
+            _ => return Ok(x.clone()),
+        };
+        let rows = column.len();
+        Ok(PyArray1::from_vec(py, column).reshape([rows, 1])?.into_any())
     }
 }
 

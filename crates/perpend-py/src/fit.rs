@@ -27,7 +27,7 @@ pub struct Fit {
     unmarked: Vec<Constraint>,
     pub targets: Targets,
     /// The model of a curve that has no formula.
-    function: Option<Py<PyAny>>,
+    pub function: Option<Py<PyAny>>,
 }
 
 impl Fit {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use numpy::PyArray1;
 use perpend::RateSweep;
 use perpend::faer::MatRef;
 use perpend_report::plot;
@@ -34,6 +35,24 @@ impl Plot {
 
     fn _repr_svg_(&self) -> &str {
         self.0.svg()
+    }
+}
+
+impl Fit {
+    /// The curve of a Python function over x and y, if this is one and both are given.
+    pub fn function_plot(&self, [x, y]: [Option<&Any<'_>>; 2]) -> Option<PyResult<plot::Plot>> {
+        let (function, x, y) = (self.function.as_ref()?, x?, y?);
+        let predict = |along: &[f64]| {
+            let along = PyArray1::from_slice(x.py(), along);
+            crate::curve::predict(function.bind(x.py()), &along, &self.model.fit.coef)
+        };
+        let draw = || {
+            let (x, y) = (Array::new("x", x)?.vector()?, Array::new("y", y)?.vector()?);
+            check_lengths(&[x.len(), y.len()])?;
+            let points = Vec::from_iter(x.into_iter().zip(y).map(<[f64; 2]>::from));
+            plot::curve_over(&points, ["x", "y"].map(String::from), predict)
+        };
+        Some(draw())
     }
 }
 
@@ -86,8 +105,8 @@ pub fn plot_comparison<'py>(
 ) -> PyResult<Plot> {
     check_lengths(&[fits.len()])?;
     let named = Vec::from_iter(fits.iter().map(|(name, fit)| (&**name, &fit.get().model.fit)));
-    let model = &fits[0].1.get().model;
-    let evidence = Evidence::new(py, model, rows.each_ref().map(Option::as_ref), options, &[])?;
+    let (first, model) = (fits[0].1.get(), &fits[0].1.get().model);
+    let evidence = Evidence::new(py, first, rows.each_ref().map(Option::as_ref), options, &[])?;
     evidence
         .run(model, |request| plot::comparison(name, &named, &model.response_name(), request))
         .map(Plot)

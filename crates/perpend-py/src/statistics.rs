@@ -124,7 +124,7 @@ impl Fit {
         y: Option<&Any<'py>>,
         options: Option<&Keywords<'py>>,
     ) -> PyResult<String> {
-        let evidence = Evidence::new(py, &self.model, [X, y], options, &OPTIONS[..5])?;
+        let evidence = Evidence::new(py, self, [X, y], options, &OPTIONS[..5])?;
         self.analyse(evidence, |it| Ok(it.summary()))
     }
 
@@ -140,7 +140,7 @@ impl Fit {
         options: Option<&Keywords<'py>>,
     ) -> PyResult<Any<'py>> {
         let (py, model) = (X.py(), &self.model);
-        let evidence = Evidence::new(py, model, [Some(X), y], options, &OPTIONS[..3])?;
+        let evidence = Evidence::new(py, self, [Some(X), y], options, &OPTIONS[..3])?;
         let (found, findings, table, first_row) = self.analyse(evidence, |it| {
             let first_row = usize::from(model.source.is_some());
             Ok((it.diagnosis.clone(), it.findings(), it.summary(), first_row))
@@ -209,7 +209,7 @@ impl Fit {
         options: Option<&Keywords<'py>>,
     ) -> PyResult<Any<'py>> {
         let (py, model) = (X.py(), &self.model);
-        let evidence = Evidence::new(py, model, [Some(X), y], options, &["level", "seed"])?;
+        let evidence = Evidence::new(py, self, [Some(X), y], options, &["level", "seed"])?;
         let seed = evidence.seed;
         let (found, spreads, table) = evidence.run(model, |request| {
             let found = model.fit.bootstrap(
@@ -250,7 +250,7 @@ impl Fit {
         y: Option<&Any<'py>>,
         options: Option<&Keywords<'py>>,
     ) -> PyResult<Self> {
-        let evidence = Evidence::new(X.py(), &self.model, [Some(X), y], options, &[])?;
+        let evidence = Evidence::new(X.py(), self, [Some(X), y], options, &[])?;
         let refit = |it: Request<'_>| self.model.reweighted(it.fitted_rows()?, it.threads);
         let model = evidence.run(&self.model, refit)?;
         warn_about(X.py(), [&model.fit])?;
@@ -268,9 +268,10 @@ impl Fit {
         y: Option<&Any<'py>>,
         options: Option<&Keywords<'py>>,
     ) -> PyResult<()> {
-        let evidence = Evidence::new(py, &self.model, [X, y], options, &OPTIONS)?;
+        let evidence = Evidence::new(py, self, [X, y], options, &OPTIONS)?;
         evidence.check_output(&path)?;
-        self.analyse(evidence, |it| it.save_page(&path, &[]))
+        let curve = self.function_plot([X, y]).and_then(Result::ok);
+        self.analyse(evidence, |it| it.save_page(&path, curve.as_slice()))
     }
 
     /// One plot: "loss", "time", "coefficients" or "contour"; or, given the rows as `diagnose` takes
@@ -290,11 +291,12 @@ impl Fit {
             "predicted" | "residuals" => &["test"],
             _ => &[],
         };
-        self.analyse(Evidence::new(py, &self.model, [X, y], options, own)?, |it| it.plot(name))
-            .map(Plot)
+        let evidence = Evidence::new(py, self, [X, y], options, own)?;
+        let drawn = (name == "curve").then(|| self.function_plot([X, y])).flatten();
+        drawn.unwrap_or_else(|| self.analyse(evidence, |it| it.plot(name))).map(Plot)
     }
 
     fn _repr_html_(&self, py: Python<'_>) -> PyResult<String> {
-        self.analyse(Evidence::new(py, &self.model, [None; 2], None, &[])?, |it| Ok(it.fragment()))
+        self.analyse(Evidence::new(py, self, [None; 2], None, &[])?, |it| Ok(it.fragment()))
     }
 }

@@ -1,6 +1,6 @@
 //! Findings in plain words, each with its remedy.
 
-use perpend::{Case, Diagnosis, Finding};
+use perpend::{Case, Diagnosis, Finding, Test};
 
 use crate::Analysis;
 use crate::figure::{figure, list, p_value, unbounded};
@@ -32,12 +32,17 @@ impl Analysis<'_> {
     pub(crate) fn other_checks(&self) -> Vec<String> {
         let Some(found) = &self.diagnosis else { return Vec::new() };
         let findings = found.findings();
+        let was_run = |test: Test| found.has_residuals() && !test.p_value.is_nan();
         let checks = [
             ("collinear", "collinear columns", !found.inflation.is_empty()),
             ("overfitting", "overfitting", found.test.is_some() || !found.leave_one_out.is_nan()),
-            ("unequal_variance", "unequal variance", !found.equal_variance.p_value.is_nan()),
-            ("non_normal", "non-normal residuals", !found.normality.p_value.is_nan()),
-            ("influential", "influential rows", !found.influential.is_empty()),
+            ("unequal_variance", "unequal variance", was_run(found.equal_variance)),
+            ("non_normal", "non-normal residuals", was_run(found.normality)),
+            (
+                "influential",
+                "influential rows",
+                found.has_residuals() && !found.influential.is_empty(),
+            ),
         ];
         let line = |(title, wanted): (&str, bool)| {
             let unfound =

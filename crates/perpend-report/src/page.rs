@@ -16,7 +16,8 @@ const MOST_ROWS_IN_A_NOTEBOOK: usize = 60;
 
 const WITHOUT_ROWS: &str = "This report was made without the rows, so it has no findings and no \
                             plots of residuals. For those, use fit.report(path, X, y) or \
-                            fit.report(path, table), or give the command a file.";
+                            fit.report(path, table), or give the command a file. They need a \
+                            single target.";
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 impl Analysis<'_> {

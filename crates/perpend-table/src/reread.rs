@@ -59,6 +59,7 @@ impl Model {
     }
 
     /// As [`Fit::diagnose`], and for curves too, whose only column is then their prediction.
+    /// For a function of the caller's, the rows must hold that column.
     pub fn diagnose(
         &self,
         rows: Observations<'_>,
@@ -133,6 +134,9 @@ impl Source for Predicted<'_> {
             let AnyMatrix::Dense(x) = rows.x() else {
                 return Err(perpend::Error::Unsupported("a curve takes no sparse rows".into()));
             };
+            if self.model.source.is_none() {
+                return visit(rows);
+            }
             let predictions = self.model.predict_curve(x).map_err(perpend::Error::caller)?;
             visit(rows.with_x(Matrix::column(&predictions))?)
         };

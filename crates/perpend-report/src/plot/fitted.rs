@@ -176,16 +176,28 @@ pub fn curve(analysis: &Analysis<'_>) -> Result<Plot> {
     if model.curve.is_none() {
         return Err(Error::Model("this plot needs a fitted curve".into()));
     }
-    let points = model.curve_points(request.fitted_rows()?, request.threads)?;
+    let mut points = model.curve_points(request.fitted_rows()?, request.threads)?;
+    points.truncate(MOST_DOTS);
+    let at = |x: &f64| model.predict_curve(Matrix::column(&[*x])).map_or(f64::NAN, |y| y[0]);
+    let names = [model.input_names().concat(), model.response_name()];
+    curve_over(&points, names, |along| Ok(along.iter().map(at).collect()))
+}
+
+/// Points, of which an even sample is shown, under the curve that `predict` gives across them. The
+/// line breaks at NaN.
+pub fn curve_over<E>(
+    points: &[[f64; 2]],
+    names: [String; 2],
+    predict: impl FnOnce(&[f64]) -> Result<Vec<f64>, E>,
+) -> Result<Plot, E> {
     let [low, high] = extent(points.iter().map(|point| point[0])).unwrap_or_default();
-    let along = (0..=400).map(|k| low + (high - low) * f64::from(k) / 400.0);
-    // The line breaks where the curve is undefined.
-    let at = |x: f64| [x, model.predict_curve(Matrix::column(&[x])).map_or(f64::NAN, |y| y[0])];
-    let line = Mark { colour: RED, ..Mark::line(0, along.map(at)) };
+    let along = Vec::from_iter((0..=400).map(|k| low + (high - low) * f64::from(k) / 400.0));
+    let line = along.iter().zip(predict(&along)?).map(|(&x, y)| [x, y]);
+    let shown = points.iter().step_by(points.len().div_ceil(MOST_DOTS).max(1));
     let marks = vec![
-        Mark::dots(0, points.into_iter().take(MOST_DOTS)).labelled("data"),
-        line.labelled("fit").unframed(),
+        Mark::dots(0, shown.copied()).labelled("data"),
+        Mark { colour: RED, ..Mark::line(0, line) }.labelled("fit").unframed(),
     ];
-    let (x, y) = (Axis::new(model.input_names().concat()), Axis::new(model.response_name()));
+    let [x, y] = names.map(Axis::new);
     Ok(Chart::new("Fitted curve", x, y, marks).draw("Of many rows, a sample is shown."))
 }

@@ -10,6 +10,7 @@ mod series;
 
 use std::path::Path;
 
+pub use fitted::curve_over;
 use perpend::Fit;
 use perpend_table::{Error, Result, save_text};
 pub use runs::rate_sweep;

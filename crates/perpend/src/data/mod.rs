@@ -41,6 +41,7 @@ pub use digest::Digest;
 pub use extended::ExtendedGram;
 pub use gram::Gram;
 pub use matrix::{Element, Matrix};
+pub(crate) use prefetch::Prefetch;
 use qd::Quad;
 pub(crate) use remembered::Remembered;
 pub use remote::{Question, Remote, Reply};

@@ -55,9 +55,11 @@ fn pack_view<E: Real, T: Real>(
     for start in (done..rows).step_by(64) {
         for column in 0..columns {
             let (shift, scale) = adjust(column);
-            for row in start..rows.min(start + 64) {
-                let value = widen(source[(row, column)]);
-                target[(row, column)] = T::round((value - shift) * factors[row] * scale);
+            let length = (rows - start).min(64);
+            let values = source.col(column).subrows(start, length).iter().zip(&factors[start..]);
+            let slots = target.rb_mut().col_mut(column).subrows_mut(start, length).iter_mut();
+            for (slot, (&value, factor)) in slots.zip(values) {
+                *slot = T::round((widen(value) - shift) * factor * scale);
             }
         }
     }

@@ -8,9 +8,6 @@ use crate::{Arrays, Data, Error, Fit, Matrix, Problem, Result, Settings, Threads
 /// So many take 8 GiB.
 const MOST_VALUES: usize = 1 << 30;
 
-/// Each thread may copy rows of up to so many entries, which take 32 MiB.
-const MOST_TO_COPY: usize = 1 << 22;
-
 /// The unknowns as fitted to resamples of the rows. Their spread is no confidence interval: near a
 /// bound or under a penalty it covers the truth far less often than it seems to.
 #[derive(Clone, Debug)]
@@ -81,55 +78,38 @@ impl Fit {
             self.recognise(rows, threads)?;
             let mut seeds = Rng::with_seed(seed);
             let seeds = Vec::from_iter((0..resamples).map(|_| seeds.u64(..)));
-            let counted = Vec::from_iter(rows.dense.counted_rows());
-            if rows.sparse.is_some() || counted.len() * columns > MOST_TO_COPY {
-                return self.resample(rows, false, &seeds, threads);
-            }
-            // Rows are the cheapest to pick from a copy that keeps each together.
-            rows.dense.with_copy(&counted, &mut Vec::new(), threads, |copy| {
-                self.resample((*copy).into(), true, &seeds, threads)
-            })
+            let mut values = vec![0.0; resamples * (columns + 1)];
+            let share = resamples.div_ceil(threads.count());
+            let parts = seeds.chunks(share).zip(values.chunks_mut(share * (columns + 1)));
+            let unsolved = threads
+                .map(parts, |(seeds, values)| self.resample(rows, seeds, values, threads.single()));
+            let unsolved = unsolved.into_iter().sum::<Result<_>>()?;
+            Ok(Stability { values, columns, unsolved })
         })
     }
 
-    /// A row drawn twice gets twice its weight. Over a third are not drawn: they are left out of a
-    /// copy if `is_copied`, and otherwise get the weight 0.
+    /// Writes the unknowns for each seed, and counts those not solved. No row is copied: one that is
+    /// drawn twice gets twice its weight.
     fn resample(
         &self,
         rows: Arrays<'_>,
-        is_copied: bool,
         seeds: &[u64],
+        values: &mut [f64],
         threads: Threads<'_>,
-    ) -> Result<Stability> {
-        let (columns, counted) = (self.columns(), Vec::from_iter(rows.dense.counted_rows()));
-        let mut values = vec![0.0; seeds.len() * (columns + 1)];
-        let (share, alone) = (seeds.len().div_ceil(threads.count()), threads.single());
-        let parts = seeds.chunks(share).zip(values.chunks_mut(share * (columns + 1)));
-        let unsolved = threads.map(parts, |(seeds, values)| {
-            let (mut weights, mut space, mut unsolved) =
-                (vec![0.0; rows.x().shape().0], Vec::new(), 0);
-            for (&seed, values) in seeds.iter().zip(values.chunks_mut(columns + 1)) {
-                threads.check()?;
-                let mut rng = Rng::with_seed(seed);
-                weights.fill(0.0);
-                let draws = counted.iter().map(|_| counted[rng.usize(..counted.len())]);
-                draws.for_each(|row| weights[row] += rows.dense.weight(row));
-                let drawn = rows.weighted(&weights)?;
-                let fit = if is_copied {
-                    let chosen = Vec::from_iter(drawn.dense.counted_rows());
-                    drawn
-                        .dense
-                        .with_copy(&chosen, &mut space, alone, |copy| self.refit(copy, alone))?
-                } else {
-                    self.refit(&drawn, alone)?
-                };
-                values.copy_from_slice(&fit.unknowns(0));
-                unsolved += usize::from(fit.status.is_failure());
-            }
-            Ok(unsolved)
-        });
-        let unsolved = unsolved.into_iter().sum::<Result<_>>()?;
-        Ok(Stability { values, columns, unsolved })
+    ) -> Result<usize> {
+        let counted = Vec::from_iter(rows.dense.counted_rows());
+        let (mut weights, mut unsolved) = (vec![0.0; rows.x().shape().0], 0);
+        for (&seed, values) in seeds.iter().zip(values.chunks_mut(self.columns() + 1)) {
+            threads.check()?;
+            let mut rng = Rng::with_seed(seed);
+            weights.fill(0.0);
+            let drawn = counted.iter().map(|_| counted[rng.usize(..counted.len())]);
+            drawn.for_each(|row| weights[row] += rows.dense.weight(row));
+            let fit = self.refit(&rows.weighted(&weights)?, threads)?;
+            values.copy_from_slice(&fit.unknowns(0));
+            unsolved += usize::from(fit.status.is_failure());
+        }
+        Ok(unsolved)
     }
 
     /// Feasible weighted least squares: a regression of log r² on the columns estimates each row's

@@ -41,6 +41,16 @@ impl Finding {
 }
 
 impl Diagnosis {
+    /// Whether they are more than rounding, and so worth testing.
+    pub fn has_residuals(&self) -> bool {
+        self.training.rmse > self.rounding()
+    }
+
+    fn rounding(&self) -> f64 {
+        let y = self.means.len() - 1;
+        1e-12 * self.means[y].hypot(self.deviations[y])
+    }
+
     /// Empty if all is well.
     pub fn findings(&self) -> Vec<Finding> {
         let inflation = &self.inflation;
@@ -54,8 +64,7 @@ impl Diagnosis {
             (test.rmse, (1.0 + 3.0 * (2.0 / test.rows as f64).sqrt()).sqrt())
         });
         let y = self.means.len() - 1;
-        let rounding = 1e-12 * self.means[y].hypot(self.deviations[y]);
-        let is_overfit = unseen > (OVERFIT.max(chance) * self.training.rmse).max(rounding);
+        let is_overfit = unseen > (OVERFIT.max(chance) * self.training.rmse).max(self.rounding());
 
         let is_unequal = self.equal_variance.p_value < SIGNIFICANT
             && self.equal_variance.statistic > UNEQUAL * self.training.rows as f64;
@@ -68,7 +77,7 @@ impl Diagnosis {
             is_misshapen.then_some(Finding::NonNormal),
             (!pulling.is_empty()).then_some(Finding::Influential(pulling)),
         ];
-        let about_residuals = about_residuals.into_iter().filter(|_| self.training.rmse > rounding);
+        let about_residuals = about_residuals.into_iter().filter(|_| self.has_residuals());
         let is_saturated =
             self.training.rows <= y + 1 && self.training.rmse <= 1e-6 * self.deviations[y];
         let overfitting = is_overfit.then_some(Finding::Overfitting(unseen));

@@ -28,8 +28,8 @@ impl Case {
 
 /// Any rows with the lowest lots are spread evenly over all, whichever thread saw them.
 #[inline(always)]
-pub(super) fn lot(row: usize) -> f64 {
-    f64::from((row as u32).wrapping_add(1).wrapping_mul(0x9E37_79B9))
+pub(super) fn lot(row: u32) -> u32 {
+    row.wrapping_add(1).wrapping_mul(0x9E37_79B9)
 }
 
 /// The cases with the lowest keys so far.

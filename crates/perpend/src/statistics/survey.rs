@@ -8,16 +8,18 @@ use std::ops::Range;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut, Par};
 
-use super::block::{blocks, load};
+use super::block::{blocks, load, multiply};
 use super::covariance::Covariance;
-use super::sample::lot;
 use super::tally::Tally;
 use super::{Case, Errors, Observations};
-use crate::data::sum_of;
+use crate::data::{Prefetch, sum_of};
 use crate::linalg::Real;
 use crate::simd::vectorised;
 use crate::stream::predict_row;
-use crate::{Arrays, Error, Fit, Result, Threads};
+use crate::{AnyMatrix, Arrays, Error, Fit, Result, Threads};
+
+/// The next block is fetched in so many steps, between the sums of this one.
+const FETCHES: usize = 5;
 
 /// What is the same for every row.
 pub(super) struct Survey<'a> {
@@ -40,6 +42,8 @@ struct Lane {
     /// The predictions, and then z.
     products: Mat<f64>,
     columns: [Vec<f64>; 6],
+    /// The next block of X and of y.
+    ahead: [Prefetch; 2],
 }
 
 impl<'a> Survey<'a> {
@@ -90,7 +94,13 @@ impl<'a> Survey<'a> {
     fn lane(&self) -> Lane {
         let tally = Tally::new(self.factors.ncols() - 1, self.errors);
         let (block, products, columns) = (Mat::new(), Mat::new(), Default::default());
-        Lane { tallies: [tally.clone(), tally], block, products, columns }
+        Lane {
+            tallies: [tally.clone(), tally],
+            block,
+            products,
+            columns,
+            ahead: Default::default(),
+        }
     }
 
     /// Adds a window, whose first row has the number `first`, with these weights in each tally.
@@ -110,14 +120,7 @@ impl<'a> Survey<'a> {
                 lane.products.resize_with(block.len(), width, |_, _| 0.0);
                 if is_loaded {
                     load(x, block.clone(), &self.centre, &mut lane.block);
-                    matmul(
-                        &mut lane.products,
-                        Accum::Replace,
-                        &lane.block,
-                        &self.factors,
-                        1.0,
-                        Par::Seq,
-                    );
+                    multiply(&lane.block, &self.factors, &mut lane.products);
                 } else {
                     let predict = |row| predict_row(x, row, &self.fit.coef) + self.fit.intercept();
                     block
@@ -128,6 +131,11 @@ impl<'a> Survey<'a> {
                 lane.columns.iter_mut().for_each(|column| column.resize(block.len(), 0.0));
                 let y = MatMut::from_column_major_slice_mut(&mut lane.columns[0], block.len(), 1);
                 rows.dense.y.subrows(block.clone()).copy_to(y);
+                let next = block.end..x.shape().0.min(block.end + block.len());
+                lane.ahead[1] = Prefetch::new(rows.dense.y, next.clone(), FETCHES);
+                if let AnyMatrix::Dense(x) = x {
+                    lane.ahead[0] = Prefetch::new(x, next, FETCHES);
+                }
                 for part in 0..1 + usize::from(weights[1].is_some()) {
                     let weights = weights[part].map(|all| &all[block.clone()]);
                     vectorised(
@@ -143,27 +151,32 @@ impl<'a> Survey<'a> {
 
     #[inline(always)]
     fn add_block(&self, lane: &mut Lane, part: usize, weights: Option<&[f64]>, first: usize) {
-        let Lane { tallies, products, columns: [y, w, r, scratch, leverage, distance], .. } = lane;
+        let Lane {
+            tallies, products, columns: [y, w, e, scratch, leverage, distance], ahead, ..
+        } = lane;
         let (tally, predicted) = (&mut tallies[part], products.col_as_slice(0));
         let (per_unit, origin) = (self.unit.recip(), self.origin);
-        set(r, [y, predicted, y], |y, predicted, _| (y - predicted) * per_unit);
+        set(e, [y, predicted, y], |y, predicted, _| (y - predicted) * per_unit);
         match weights {
             Some(weights) => w.copy_from_slice(weights),
             None => w.fill(1.0),
         }
         let counted = || w.iter().filter(|&&weight| weight > 0.0);
         tally.rows += counted().count();
+        ahead.iter_mut().for_each(Prefetch::step);
         let sums = [
             sum_of([w, w, w], 0, |w, _, _| w),
-            sum_of([w, r, r], 0, |w, e, _| w * e.abs()),
+            sum_of([w, e, e], 0, |w, e, _| w * e.abs()),
             sum_of([w, y, y], 0, |w, y, _| w * ((y - origin) * per_unit)),
             sum_of([w, y, y], 0, |w, y, _| w * ((y - origin) * per_unit).powi(2)),
             weights.map_or(0.0, |_| counted().filter(|&&w| w != 1.0).map(|w| w.ln()).sum()),
         ];
         f64::add_scaled(&mut tally.weighted, 1.0, &sums);
         if weights.is_some() {
-            r.iter_mut().zip(&*w).for_each(|(r, w)| *r *= w.sqrt());
+            set(leverage, [e, w, w], |e, w, _| e * w.sqrt());
         }
+        let r: &[f64] = if weights.is_some() { leverage } else { e };
+        ahead.iter_mut().for_each(Prefetch::step);
         let powers = [
             sum_of([r, r, r], 0, |r, _, _| r),
             sum_of([r, r, r], 0, |r, _, _| r * r),
@@ -176,6 +189,7 @@ impl<'a> Survey<'a> {
             [w, predicted, w],
             |w, at, _| if w > 0.0 { (at - origin) * per_unit } else { 0.0 },
         );
+        ahead.iter_mut().for_each(Prefetch::step);
         let trend = [
             sum_of([scratch, r, r], 0, |at, _, _| at),
             sum_of([scratch, r, r], 0, |at, _, _| at * at),
@@ -183,33 +197,23 @@ impl<'a> Survey<'a> {
         ];
         f64::add_scaled(&mut tally.trend, 1.0, &trend);
 
+        ahead.iter_mut().for_each(Prefetch::step);
         match self.covariance.filter(|_| part == 0) {
             Some(covariance) => {
-                self.add_influence(
-                    tally,
-                    covariance,
-                    products,
-                    w,
-                    [r, scratch, leverage, distance],
-                );
+                let columns = [e, scratch, &mut *leverage, &mut *distance];
+                self.add_influence(tally, covariance, products, w, columns);
             }
             None => [&mut *leverage, distance].into_iter().for_each(|all| all.fill(f64::NAN)),
         }
+        ahead.iter_mut().for_each(Prefetch::step);
         let case = |k: usize| {
             let (row, actual, predicted, weight) = (first + k, y[k], predicted[k], w[k]);
             Case { row, actual, predicted, weight, leverage: leverage[k], distance: distance[k] }
         };
-        for k in (0..w.len()).filter(|&k| w[k] > 0.0) {
-            if lot(first + k) <= tally.sample.bar {
-                tally.sample.offer(lot(first + k), case(k));
-            }
-            if -distance[k] < tally.influential.bar {
-                tally.influential.offer(-distance[k], case(k));
-            }
-        }
+        tally.offer(first, w, distance, case);
     }
 
-    /// All of this is about the fit that keeps only the equalities, whose residuals replace r.
+    /// All of this is about the fit that keeps only the equalities. The errors `e` are used up.
     #[inline(always)]
     fn add_influence(
         &self,
@@ -217,10 +221,10 @@ impl<'a> Survey<'a> {
         covariance: &Covariance,
         products: &Mat<f64>,
         w: &[f64],
-        [r, scratch, leverage, distance]: [&mut Vec<f64>; 4],
+        [e, scratch, leverage, distance]: [&mut Vec<f64>; 4],
     ) {
         let z = |k: usize| products.col_as_slice(k + 1);
-        set(scratch, [r, r, r], |r, _, _| r * r);
+        set(scratch, [e, w, w], |e, w, _| w * e * e);
         leverage.fill(0.0);
         distance.fill(0.0);
         for (k, (score, step)) in tally.scores.iter_mut().zip(&covariance.step).enumerate() {
@@ -231,11 +235,16 @@ impl<'a> Survey<'a> {
         }
         leverage.iter_mut().zip(w).for_each(|(leverage, w)| *leverage *= w);
         let per_unit = self.unit.recip();
-        set(scratch, [r, distance, w], |r, shift, w| (r - shift * per_unit * w.sqrt()).powi(2));
+        set(scratch, [e, distance, w], |e, shift, w| w * (e - shift * per_unit).powi(2));
         // A row of leverage 1 has no residual, and says nothing about its variance.
-        set(r, [leverage, w, w], |h, _, _| if h < 1.0 - 1e-9 { (1.0 - h).recip() } else { 0.0 });
-        set(distance, [scratch, r, leverage], |square, gain, h| square * gain * gain * h);
-        tally.left_out += sum_of([scratch, r, w], 0, |square, gain, _| square * gain * gain);
+        let gains = e;
+        set(
+            gains,
+            [leverage, w, w],
+            |h, _, _| if h < 1.0 - 1e-9 { (1.0 - h).recip() } else { 0.0 },
+        );
+        set(distance, [scratch, gains, leverage], |square, gain, h| square * gain * gain * h);
+        tally.left_out += sum_of([scratch, gains, w], 0, |square, gain, _| square * gain * gain);
 
         let power = match self.errors {
             Errors::Classical => return,
@@ -243,7 +252,11 @@ impl<'a> Survey<'a> {
             Errors::Hc2 => 1,
             Errors::Hc3 => 2,
         };
-        scratch.iter_mut().zip(w).zip(&*r).for_each(|((it, w), gain)| *it *= w * gain.powi(power));
+        scratch
+            .iter_mut()
+            .zip(w)
+            .zip(&*gains)
+            .for_each(|((it, w), gain)| *it *= w * gain.powi(power));
         let whitened = products.get(.., 1..);
         let scaled = faer::ColRef::from_slice(scratch).as_diagonal() * whitened;
         matmul(&mut tally.meat, Accum::Add, whitened.transpose(), scaled, 1.0, Par::Seq);

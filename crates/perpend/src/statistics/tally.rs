@@ -2,13 +2,16 @@
 
 use faer::Mat;
 
-use super::Errors;
-use super::sample::Lowest;
+use super::sample::{Lowest, lot};
+use super::{Case, Errors};
 use crate::linalg::Real;
 
 /// The rows kept for plots, and the most influential rows kept.
 const SAMPLED: usize = 10_000;
 const INFLUENTIAL: usize = 10;
+
+/// Few rows are kept, so this many are ruled out at once.
+const RUN: usize = 32;
 
 /// Sums over the rows of positive weight, with e the error and r = √w e.
 #[derive(Clone)]
@@ -44,6 +47,36 @@ impl Tally {
             meat: Mat::zeros(side, side),
             sample: Lowest::new(SAMPLED),
             influential: Lowest::new(INFLUENTIAL),
+        }
+    }
+
+    /// Keeps what it wants of a block whose first row has the number `first`.
+    #[inline(always)]
+    pub fn offer(
+        &mut self,
+        first: usize,
+        weights: &[f64],
+        distances: &[f64],
+        case: impl Fn(usize) -> Case,
+    ) {
+        for (start, run) in (0..).step_by(RUN).zip(distances.chunks(RUN)) {
+            let rows = (start..start + run.len()).filter(|&k| weights[k] > 0.0);
+            let lowest =
+                (0..RUN as u32).map(|k| lot(((first + start) as u32).wrapping_add(k))).min();
+            if lowest.is_some_and(|lot| f64::from(lot) <= self.sample.bar) {
+                for k in rows.clone() {
+                    let lot = f64::from(lot((first + k) as u32));
+                    if lot <= self.sample.bar {
+                        self.sample.offer(lot, case(k));
+                    }
+                }
+            }
+            let bar = self.influential.bar;
+            if run.iter().fold(false, |found, distance| found | (-distance < bar)) {
+                for k in rows.filter(|&k| -distances[k] < bar) {
+                    self.influential.offer(-distances[k], case(k));
+                }
+            }
         }
     }
 
