@@ -44,7 +44,7 @@ def designs(rng: np.random.Generator, trials: int) -> Iterator[NDArray[np.float6
     return (rng.normal(size=(ROWS, COLUMNS)) @ root.T for _ in range(trials))
 
 
-def holds(intervals: Any, truth: list[float]) -> NDArray[np.bool_]:
+def holds(intervals: dict[str, tuple[float, float]], truth: list[float]) -> NDArray[np.bool_]:
     lower, upper = np.array(list(intervals.values())).T
     return (lower <= truth) & (truth <= upper)
 
@@ -53,12 +53,14 @@ def under_constraints(options: dict[str, Any], truth: list[float], trials: int) 
     """The coverage of the intercept, which is 1, and of each coefficient."""
     rng, hits = np.random.default_rng(0), []
     for X in designs(rng, trials):
-        fit = perpend.solve(X, 1 + X @ truth + rng.normal(0, NOISE, ROWS), intercept=True, **options)
+        fit = perpend.solve(
+            X, 1 + X @ truth + rng.normal(0, NOISE, ROWS), intercept=True, **options
+        )
         hits.append(holds(fit.intervals(), [1, *truth]))
     return np.mean(hits, axis=0)
 
 
-def under_unequal_variance(errors: Any, truth: list[float], trials: int) -> NDArray[Any]:
+def under_unequal_variance(errors: str, truth: list[float], trials: int) -> NDArray[Any]:
     """The same for a non-negative fit, whose noise grows with the size of the second column."""
     rng, hits = np.random.default_rng(0), []
     for X in designs(rng, trials):
@@ -73,7 +75,9 @@ def of_predictions(truth: list[float], trials: int) -> NDArray[Any]:
     rng, hits = np.random.default_rng(0), []
     for X in designs(rng, trials):
         y = 1 + X @ truth + rng.normal(0, NOISE, ROWS)
-        [[lower, upper]] = perpend.solve(X[1:], y[1:], intercept=True, lower=0).predict_interval(X[:1])
+        [[lower, upper]] = perpend.solve(X[1:], y[1:], intercept=True, lower=0).predict_interval(
+            X[:1]
+        )
         hits.append([lower <= y[0] <= upper])
     return np.mean(hits, axis=0)
 

@@ -8,7 +8,7 @@ PLAIN = ["price", "area", "rooms", "age", "distance"]
 AWKWARD = [
     "价格（万元）每平方米，含税及其他费用的总计金额，按年度平均值计算",  # noqa: RUF001
     "<script>alert(1)</script>",
-    "$a_1$ & \"b\" <img src=x> \\alpha",
+    '$a_1$ & "b" <img src=x> \\alpha',
     "المساحة بالمتر المربع",
     "WWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWWW WWW",
 ]

@@ -137,7 +137,9 @@ def test_the_command_and_python_draw_the_same_pictures(tmp_path):
     assert saved("rates", "lr-find", *job) == perpend.find_learning_rate(*job).plot().svg
     assert saved("coefficients", "path", *job) == perpend.path(*job).plot().svg
     assert saved("cv", "fit", *job, "--l1", "cv") == perpend.cross_validate(*job).plot().svg
-    assert saved("predicted", "compare", *job) == perpend.compare(*job).plot("predicted", HOUSES).svg
+    assert (
+        saved("predicted", "compare", *job) == perpend.compare(*job).plot("predicted", HOUSES).svg
+    )
     sweep = saved("objective", "sweep", *job, "--vary", "area <= ?", "--limits", "1,2,3")
     assert sweep == perpend.sweep(*job, "area <= ?", [1, 2, 3]).plot("objective").svg
     assert {"area", "green"} <= set(texts(saved("coefficients", "online", *job, "--window", "99")))
@@ -192,7 +194,9 @@ def test_a_function_has_the_diagnosis_and_the_plot_of_its_formula(tmp_path):
     for fit in (formula, function):
         found = fit.diagnose(x, y, test=(x[:9], y[:9]))
         errors = np.abs(y - fit.predict(x))
-        assert [found.training.mae, found.test.mae] == pytest.approx([errors.mean(), errors[:9].mean()])
+        assert [found.training.mae, found.test.mae] == pytest.approx(
+            [errors.mean(), errors[:9].mean()]
+        )
         lines += drawn(fit.plot("curve", x, y).svg, "#d55e00")
         fit.report(tmp_path / "fit.html", x, y)
         assert "Fitted curve" in (tmp_path / "fit.html").read_text("utf-8")
