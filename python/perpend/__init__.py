@@ -12,6 +12,7 @@ from perpend._native import (
     Digest,
     Fit,
     Online,
+    Plot,
     check_gradient,
     check_projection,
     compare,
@@ -56,9 +57,11 @@ from perpend.sets import (
     Soft,
 )
 from perpend.stack import Fits
+from perpend.statistics import Accuracy, Diagnosis, Finding, Stability
 from perpend.trace import Trace
 
 __all__ = [
+    "Accuracy",
     "Affine",
     "Assessment",
     "Box",
@@ -67,8 +70,10 @@ __all__ = [
     "ConvergenceWarning",
     "ConvexSet",
     "CrossValidation",
+    "Diagnosis",
     "Digest",
     "Factorization",
+    "Finding",
     "Fit",
     "Fits",
     "GradientCheck",
@@ -82,6 +87,7 @@ __all__ = [
     "Monotone",
     "Online",
     "Path",
+    "Plot",
     "PrincipalComponents",
     "Projection",
     "ProjectionCheck",
@@ -89,6 +95,7 @@ __all__ = [
     "RateSweep",
     "Simplex",
     "Soft",
+    "Stability",
     "Sweep",
     "Trace",
     "check_gradient",

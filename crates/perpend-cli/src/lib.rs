@@ -9,7 +9,9 @@ mod flags;
 mod input;
 mod nmf;
 mod online;
+mod plots;
 mod predict;
+mod review;
 mod solve;
 mod studies;
 

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 
+use perpend::{Band, Level};
 use perpend_table::{Keep, Model, Numbering};
 
 use crate::failure::Failure;
@@ -9,8 +10,10 @@ use crate::flags;
 
 pub fn run(flags: &flags::Predict) -> Result<(), Failure> {
     let (model, threads) = (Model::load(&flags.model)?, flags.machine.threads()?);
+    let level = flags.level.map(Level::new).transpose()?.unwrap_or_default();
+    let band = flags.interval.map(|reach| model.fit.band(reach, level, threads)).transpose()?;
     if model.source.is_none() && model.curve.is_none() {
-        return of_matrix(&model, flags);
+        return of_matrix(&model, band.as_ref(), flags);
     }
     if flags.first_index.is_some() {
         return Err(Failure::Usage("--first-index applies only to a model of matrices".into()));
@@ -23,13 +26,17 @@ pub fn run(flags: &flags::Predict) -> Result<(), Failure> {
     // On a terminal the predictions themselves show progress, and a bar would garble them.
     let table =
         if stdout.is_terminal() { flags.input.open() } else { flags.input.open_with_progress() };
-    model.predict_csv(table?, &keep, threads, |text| {
+    model.predict_csv(table?, &keep, band.as_ref(), threads, |text| {
         stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).map_err(Failure::Output)
     })
 }
 
 /// A model of arrays has no names, so it takes the columns in their order.
-fn of_matrix(model: &Model, flags: &flags::Predict) -> Result<(), Failure> {
+fn of_matrix(
+    model: &Model,
+    band: Option<&Band<'_>>,
+    flags: &flags::Predict,
+) -> Result<(), Failure> {
     let ([path], None) = (flags.input.files(), &flags.keep) else {
         return Err(Failure::Usage(
             "a model of arrays takes one matrix file, and no --keep".into(),
@@ -37,15 +44,24 @@ fn of_matrix(model: &Model, flags: &flags::Predict) -> Result<(), Failure> {
     };
     let numbering =
         Numbering { first_index: flags.first_index, columns: Some(model.fit.columns()) };
-    let file = flags.input.matrix(path, numbering, flags.machine.threads()?)?;
-    let (all, targets) = (model.fit.predict(file.matrix.view()?)?, model.fit.outcomes.len());
-    let name =
-        |target| if targets > 1 { format!("prediction_{target}") } else { "prediction".into() };
-    let (mut out, rows) = (BufWriter::new(io::stdout().lock()), all.len() / targets);
-    let mut write = |cell: &dyn Fn(usize) -> String| {
-        writeln!(out, "{}", Vec::from_iter((0..targets).map(cell)).join(","))
+    let threads = flags.machine.threads()?;
+    let file = flags.input.matrix(path, numbering, threads)?;
+    let (x, targets) = (file.matrix.view()?, model.fit.outcomes.len());
+    let mut all = model.fit.predict(x)?;
+    let rows = all.len() / targets;
+    let mut names = match targets {
+        1 => vec!["prediction".into()],
+        _ => Vec::from_iter((0..targets).map(|target| format!("prediction_{target}"))),
     };
-    write(&name)
+    if let Some(ends) = band.map(|band| band.at(x, threads)).transpose()? {
+        names.extend(["lower", "upper"].map(String::from));
+        all.extend((0..2).flat_map(|side| ends.iter().map(move |ends| ends[side])));
+    }
+    let mut out = BufWriter::new(io::stdout().lock());
+    let mut write = |cell: &dyn Fn(usize) -> String| {
+        writeln!(out, "{}", Vec::from_iter((0..names.len()).map(cell)).join(","))
+    };
+    write(&|k| names[k].clone())
         .and_then(|()| {
             (0..rows).try_for_each(|row| write(&|k| format!("{:?}", all[k * rows + row])))
         })

@@ -8,6 +8,7 @@ mod cluster;
 mod columns;
 mod curve;
 mod error;
+mod evidence;
 mod fit;
 mod functions;
 mod interrupt;
@@ -18,9 +19,11 @@ mod objects;
 mod options;
 mod output;
 mod placed;
+mod plots;
 mod source;
 mod sparse;
 mod stack;
+mod statistics;
 mod stream;
 mod tensor;
 
@@ -39,6 +42,10 @@ mod _native {
         minimize::{check_gradient, minimize},
         nmf::{nmf, transform},
         objects::{check, check_projection, project},
+        plots::{
+            Plot, plot_comparison, plot_components, plot_cross_validation, plot_path, plot_rates,
+            plot_rolling, plot_sweep,
+        },
         stack::Autograd,
         stream::{Digest, Online, rolling},
     };

@@ -17,6 +17,15 @@ pub fn figure(value: f64, digits: usize) -> String {
     }
 }
 
+/// A figure for which infinity is an answer.
+pub fn unbounded(value: f64, digits: usize) -> String {
+    if value == f64::INFINITY { "infinite".into() } else { figure(value, digits) }
+}
+
+pub fn p_value(chance: f64) -> String {
+    if chance < 1e-300 { "<1e-300".into() } else { figure(chance, 3) }
+}
+
 /// At most six digits, and no zeros after them.
 pub fn short(value: f64) -> String {
     format!("{:?}", format!("{value:.5e}").parse().unwrap_or(value))

@@ -2,12 +2,12 @@
 
 use std::str::FromStr;
 
-use crate::data::{MOST_COLUMNS, MOST_TO_FACTOR, Shape, WIDEST_DIGEST};
+use crate::data::{MOST_COLUMNS, MOST_TO_FACTOR, Remembered, Shape, WIDEST_DIGEST};
 use crate::error::check_count;
 use crate::fit::Answer;
 use crate::problem::Task;
 use crate::{
-    Direction, Error, Fit, GradientDescent, Result, Settings, components, iterative, solve,
+    Direction, Error, Fit, GradientDescent, Record, Result, Settings, components, iterative, solve,
 };
 
 /// With more rows and more columns than this, general constraints go to ADMM first.
@@ -251,7 +251,9 @@ pub(crate) fn run(task: &Task<'_>, settings: &Settings<'_>) -> Result<Fit> {
 fn each_target(task: &Task<'_>, solve: impl Fn(&Task<'_>) -> Result<Answer>) -> Result<Fit> {
     let mut fit = Fit::blank(task);
     if task.shape.targets == 1 {
-        fit.enter(0, solve(task)?);
+        let data = Remembered::new(task.data);
+        fit.enter(0, solve(&Task { data: &data, ..*task })?);
+        fit.record = Record::of_moments(data.into_moments());
         return Ok(fit);
     }
     let refusal =

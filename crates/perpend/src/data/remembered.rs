@@ -21,6 +21,11 @@ impl<'a> Remembered<'a> {
     pub fn knowing(data: &'a dyn Data, moments: Option<Moments>) -> Self {
         Self { data, moments: Mutex::new(moments), spreads: OnceLock::new() }
     }
+
+    /// The moments, if anyone asked for them.
+    pub fn into_moments(self) -> Option<Moments> {
+        self.moments.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl Data for Remembered<'_> {

@@ -18,12 +18,13 @@ pub struct Structure {
     pub rank: Option<usize>,
     pub dependent: Vec<usize>,
     pub inference: Option<Inference>,
+    pub moments: Option<Moments>,
 }
 
 pub struct Ladder<'a> {
     task: &'a Task<'a>,
     /// The most precise moments read so far.
-    moments: Option<Moments>,
+    pub moments: Option<Moments>,
 }
 
 impl<'a> Ladder<'a> {
@@ -52,10 +53,11 @@ impl<'a> Ladder<'a> {
     /// errors and standardised penalties need the moments themselves to be exact.
     fn single_pays(&self, jobs: usize) -> bool {
         let Task { shape, penalty, .. } = *self.task;
+        let has_exact_errors = || !self.task.feasible.has_inequalities();
         let needs_moments =
-            if penalty.is_none() { self.task.is_direct() } else { penalty.standardize };
+            || if penalty.is_none() { has_exact_errors() } else { penalty.standardize };
         let gain = shape.columns >= 80 * jobs && shape.rows >= 2 * shape.columns;
-        gain && !needs_moments && self.task.data.in_memory().is_some()
+        gain && !needs_moments() && self.task.data.in_memory().is_some()
     }
 
     fn design<T: Real>(&mut self, centred: bool, precision: Precision) -> Result<Design<T>> {
@@ -110,6 +112,7 @@ impl<'a> Ladder<'a> {
                 rank: Some(rank),
                 dependent: (0..shape.columns).collect(),
                 inference: Some(inference),
+                moments: None,
             }
         } else {
             let Some(mut decomposition) = Decomposition::new(design, threads)? else {
@@ -130,6 +133,7 @@ impl<'a> Ladder<'a> {
                 rank: Some(decomposition.rank(design)),
                 dependent: decomposition.dependent,
                 inference,
+                moments: None,
             }
         };
         // Under a ridge it is not the design that was factorised.
