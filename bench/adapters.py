@@ -62,7 +62,7 @@ class RaceApart:
             python = ROOT / ".venv-adapters/bin/python"
             subprocess.run([ROOT / "scripts/install-adapters"], check=True, stdout=sys.stderr)
             # qpth asks for an older NumPy than it needs.
-            for rival in (["cvxpylayers"], ["--no-deps", "qpth"]):
+            for rival in (["cvxpylayers", "daqp", "piqp"], ["--no-deps", "qpth"]):
                 pip = [python, "-m", "pip", "install", "--quiet", *rival]
                 subprocess.run(pip, check=True, stdout=sys.stderr)
         command = [python, "-m", self.module, str(rng.integers(1 << 31)), scratch]

@@ -18,7 +18,7 @@ import perpend.spark
 from bench.problems import Array, Problem, plain
 from bench.results import Target, Timing, table_row
 
-ROWS, COLUMNS, FILES, RUNS = 2_000_000, 50, 4, 2
+ROWS, COLUMNS, FILES, RUNS = 2_000_000, 50, 4, 3
 NAMES = [f"x{j}" for j in range(COLUMNS)]
 
 Answer = tuple[Array, float]
@@ -53,6 +53,7 @@ def contest(name: str, call: Callable[[], Answer], problem: Problem, optimum: Ar
         began = time.perf_counter()
         answer = call()
         seconds.append(time.perf_counter() - began)
+    print(f"    {name}, first run: {seconds[0]:.2f} s", file=sys.stderr)
     is_accurate = problem.is_solved_by(*answer, optimum)
     return Timing(name, min(seconds) if is_accurate else float("inf")).announce()
 

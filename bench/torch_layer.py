@@ -45,7 +45,9 @@ def cvxpy_layer() -> Layer:
 
     R, z = cp.Parameter((COLUMNS, COLUMNS)), cp.Parameter(COLUMNS)
     b = cp.Variable(COLUMNS)
-    solver = CvxpyLayer(cp.Problem(cp.Minimize(cp.sum_squares(R @ b - z)), [b >= 0]), [R, z], [b])
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(R @ b - z)), [b >= 0])
+    # Its default solver stops short of the accuracy.
+    solver = CvxpyLayer(problem, [R, z], [b], solver="DIFFCP")
 
     def layer(X: Tensor, y: Tensor, tolerance: float) -> Tensor:
         Q, triangle = torch.linalg.qr(X / ROWS**0.5)
@@ -70,7 +72,7 @@ def contest(make: Callable[[], Layer], problems: list[Problem]) -> Timing:
         answers = zip(problems, coef.detach().clamp(min=0).numpy(), optima, strict=True)
         return seconds, all(problem.is_solved_by(b, 0, best) for problem, b, best in answers)
 
-    for tolerance in TOLERANCES[::2]:
+    for tolerance in TOLERANCES:
         seconds, is_accurate = run(tolerance)
         if is_accurate:
             repeats = int(SECONDS_PER_CONTESTANT / (seconds + 0.05))

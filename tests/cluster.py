@@ -8,6 +8,8 @@ from pathlib import Path
 import pyspark
 from pyspark.sql import SparkSession
 
+from perpend._spark_tasks import answer
+
 
 def start(scratch):
     home = str(Path(pyspark.__file__).parent)
@@ -49,3 +51,9 @@ def kill_own_executor_once(marker, test_process):
             marker.write_text("killed")
             os.kill(process, signal.SIGKILL)
             os._exit(1)
+
+
+def answer_after(action, request, shard):
+    """Stands in for the work of a task that computes a gradient."""
+    action()
+    return answer(request, shard)

@@ -24,8 +24,9 @@ from support import PATIENCE, assert_close, each_constraint, regression
     [LeastSquares(), LeastSquares(l1=0.01, lower=-1e3), LeastSquaresCV(), NMF()],
     ids=repr,
 )
-def test_every_check_of_scikit_learn(estimator):
-    check_estimator(estimator)
+def test_every_check_of_scikit_learn(estimator, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
+    assert {result["status"] for result in check_estimator(estimator)} == {"passed"}
 
 
 @pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array, sparse.coo_matrix])
@@ -64,6 +65,10 @@ def test_constraints_by_column_name():
     assert_close(chosen.coef_, expected)
     with pytest.raises(ValueError, match="media_tv"):
         LeastSquares(constraints="media_tb >= 0").fit(frame, y)
+    with pytest.raises(ValueError, match="two coefficients would be named `Intercept`"):
+        LeastSquares(constraints="x0 >= 0").fit(frame.rename(columns={"media_tv": "Intercept"}), y)
+    with pytest.raises(ValueError, match="empty at a refit"):
+        LeastSquares(constraints=iter(named)).fit(frame, y)
 
 
 @each_constraint
@@ -75,6 +80,16 @@ def test_partial_fit_is_exact(constraint):
         with pytest.raises(ValueError, match="NaN"):
             model.partial_fit(X[rows] * np.nan, y[rows])
     assert_close(model.coef_, LeastSquares(l1=0.05, **constraint).fit(X, y, weights).coef_)
+
+
+@pytest.mark.parametrize("options", [{"constraints": perpend.L2Ball(0.5)}, {"method": "cg"}])
+@pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array])
+def test_partial_fit_takes_targets_in_turn(options, kind):
+    X, y = regression(9, 40, 5, 3)
+    model = LeastSquares(l2=0.1, **options)
+    for start, end in [(0, 4), (4, 40)]:
+        model.partial_fit(kind(X[start:end]), y[start:end])
+        assert_close(model.coef_, LeastSquares(l2=0.1, **options).fit(X[:end], y[:end]).coef_, 1e-6)
 
 
 def test_partial_fit_never_forgets_a_fit():

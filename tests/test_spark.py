@@ -130,6 +130,22 @@ def test_workers_read_files(spark, tmp_path):
     assert_same(found, perpend.fit("y ~ .", frame, lower=0))
 
 
+def test_workers_share_a_parquet_file(spark, tmp_path):
+    from perpend.spark._partitions import Files
+
+    frame, file = table(), tmp_path / "one.parquet"
+    frame.to_parquet(file, row_group_size=250)
+    assert Files([file])._pieces.getNumPartitions() == 2
+    options = {"l1": "cv", "ordered": True}
+    assert_same(perpend.spark.fit("y ~ .", file, **options), perpend.fit("y ~ .", frame, **options))
+    found = perpend.spark.fit("y ~ a + b", file, method="nesterov", l2=5.0)
+    assert_same(found, perpend.fit("y ~ a + b", frame, l2=5.0), 1e-4)
+    frame.loc[520, "y"] = np.inf
+    frame.to_parquet(file, row_group_size=250)
+    with pytest.raises(ValueError, match=r"one\.parquet, row 521, column `y`"):
+        perpend.spark.LeastSquares(formula="y ~ b").fit(file)
+
+
 def test_a_named_gradient_method_sends_only_gradients(skewed, monkeypatch):
     from perpend.spark._partitions import Frame
 
@@ -173,6 +189,10 @@ def test_refusals(skewed):
         perpend.spark.fit("y ~ a", skewed.limit(0))
     with pytest.raises(perpend.InfeasibleError):
         perpend.spark.fit("y ~ a", skewed, lower=1, upper=0)
+    with pytest.raises(ValueError, match="`a` holds no vectors"):
+        perpend.spark.LeastSquares(featuresCol="a", labelCol="y").fit(skewed)
+    with pytest.raises(ValueError, match="for paths, set a formula"):
+        perpend.spark.LeastSquares().fit("rows.parquet")
 
 
 def test_a_pipeline_saves_loads_and_transforms(skewed, tmp_path):
@@ -231,16 +251,16 @@ def test_one_pass_outlives_an_executor(skewed, tmp_path):
     assert_same(found, perpend.fit("y ~ .", table(), lower=0))
 
 
-def test_100_000_sparse_columns_outlive_an_executor(spark, tmp_path):
+def test_100_000_sparse_columns_outlive_an_executor(spark, tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     X = sparse.random_array((3000, 100_000), density=2e-4, rng=rng, format="csr")
     y = X @ rng.normal(size=100_000) + rng.normal(1, 0.1, 3000)
-    marker, test_process = tmp_path / "marker", os.getpid()
+    marker = tmp_path / "marker"
+    kill = partial(cluster.kill_own_executor_once, marker, os.getpid())
 
     def lose_cached_rows(state):
         if state.iteration == 2:
-            task = spark.sparkContext.parallelize([marker], 1)
-            task.foreach(lambda it: cluster.kill_own_executor_once(it, test_process))
+            monkeypatch.setattr("perpend._spark_tasks.answer", partial(cluster.answer_after, kill))
 
     options, frame = {"l2": 0.02, "lower": 0, "standardize": False}, vectors(spark, X, y)
     found = perpend.spark.fit("label ~ .", frame, callback=lose_cached_rows, **options)

@@ -49,6 +49,11 @@ def test_gradients_of_every_input(limits, intercept, batch):
     check_gradients(problem(1, batch) | limits, intercept=intercept)
 
 
+@pytest.mark.parametrize("limits", [{"lower": 5.0}, {"lower": 0.0, "upper": 0.2, "sum_to": 1.0}])
+def test_a_solution_with_no_free_coefficient(limits):
+    check_gradients(problem(1), **limits)
+
+
 def test_gradients_of_limits_that_differ_between_problems():
     each = {name: np.array([it, 1.1 * np.array(it)]) for name, it in LIMITS["all"].items()}
     check_gradients(problem(2, (2,)) | each | {"lower": np.full((2, 5), -0.4)})

@@ -310,8 +310,8 @@ class Autograd:
     def solve(arguments: dict[str, Any]) -> _Array: ...
     @staticmethod
     def pull_back(
-        arguments: dict[str, Any], solution: _Array, upstream: _Array, wanted: list[str]
-    ) -> list[_Array]: ...
+        arguments: dict[str, Any], solution: _Array, upstream: _Array, wanted: dict[str, _Array]
+    ) -> None: ...
     @staticmethod
     def loss(
         point: _Array,
@@ -331,6 +331,7 @@ class Cluster:
         number: int,
         data: _Table,
         root: _Path | None,
+        row_groups: tuple[int, int] | None,
         reading: dict[str, Any],
         threads: int,
     ) -> list[bytes]: ...

@@ -108,17 +108,22 @@ impl Cluster {
         Self { partitions, names }
     }
 
-    /// What a partition of plain columns says to a request. `data` is a table, or a file under `root`.
+    /// What a partition of plain columns says to a request. `data` is a table, or a file under
+    /// `root`. Of a Parquet file it may take only the `row_groups` from one up to another.
     #[staticmethod]
     fn serve(
         request: &[u8],
         number: usize,
         data: &Any<'_>,
         root: Option<PathBuf>,
+        row_groups: Option<(usize, usize)>,
         reading: &Bound<'_, PyDict>,
         threads: usize,
     ) -> PyResult<Vec<Vec<u8>>> {
         let mut source = Source::new(data, Some(reading))?;
+        if let Some((start, end)) = row_groups {
+            source.options = source.options.row_groups(start..end);
+        }
         working(data.py(), threads, |threads| {
             let place = |input: Input| match &root {
                 Some(root) => input.within(root),

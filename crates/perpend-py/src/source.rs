@@ -18,7 +18,7 @@ const NAME: &str = "data";
 /// A table that is not open yet, since opening may wait, and so belongs outside the GIL.
 pub struct Source {
     pub inputs: Vec<Input>,
-    options: ReadOptions,
+    pub options: ReadOptions,
 }
 
 impl Source {

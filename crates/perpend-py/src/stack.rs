@@ -1,7 +1,9 @@
 //! Stacks of problems, and the gradients that `perpend.torch` needs.
 
+use std::collections::HashMap;
+
 use numpy::prelude::*;
-use numpy::{PyArray1, PyUntypedArray};
+use numpy::{PyArray1, PyReadwriteArray1, PyUntypedArray};
 use perpend::{Input, Matrix, RowSlopes, Specification, Stack, Threads};
 use perpend_table::Model;
 use pyo3::prelude::*;
@@ -120,39 +122,42 @@ impl Autograd {
     #[staticmethod]
     fn solve<'py>(arguments: &Bound<'py, PyDict>) -> PyResult<Any<'py>> {
         let (py, arguments) = (arguments.py(), Arguments::new(arguments)?);
-        let fits = arguments.run(py, |stack, common, run, threads| {
+        let keep = |fit: perpend::Fit| {
+            let point = [&fit.coef[..], &[fit.intercept()]].concat();
+            (point, fit.status.is_failure().then(|| Box::new(fit)))
+        };
+        let found = arguments.run(py, |stack, common, run, threads| {
             stack.check_differentiable(common)?;
-            stack.solve(common, &run.settings(threads))
+            stack.solve_keeping(common, &run.settings(threads), keep)
         })?;
-        warn_about(py, &fits)?;
-        let points = fits.iter().flat_map(|fit| fit.coef.iter().copied().chain([fit.intercept()]));
-        let points = PyArray1::from_iter(py, points);
+        warn_about(py, found.iter().filter_map(|(_, unsolved)| unsolved.as_deref()))?;
+        let points = PyArray1::from_iter(py, found.iter().flat_map(|it| &it.0).copied());
         match arguments.is_stacked() {
-            true => Ok(points.reshape([fits.len(), fits[0].columns() + 1])?.into_any()),
+            true => Ok(points.reshape([found.len(), found[0].0.len()])?.into_any()),
             false => Ok(points.into_any()),
         }
     }
 
-    /// The slopes in the `wanted` arguments, flat, from those in the solution.
+    /// From the slopes in the solution, writes those in the `wanted` arguments, flat.
     #[staticmethod]
     fn pull_back<'py>(
         arguments: &Bound<'py, PyDict>,
         solution: &Any<'py>,
         upstream: &Any<'py>,
-        wanted: Vec<String>,
-    ) -> PyResult<Vec<Vector<'py>>> {
-        let input = |name: &String| {
-            let found = Input::ALL.into_iter().find(|it| it.1 == name).map(|it| it.0);
-            found.ok_or_else(|| bad_input(format!("there is no gradient for {name}")))
-        };
-        let (py, wanted) =
-            (arguments.py(), wanted.iter().map(input).collect::<PyResult<Vec<_>>>()?);
+        mut wanted: HashMap<String, PyReadwriteArray1<'py, f64>>,
+    ) -> PyResult<()> {
+        let mut outputs = Vec::new();
+        for (name, slopes) in &mut wanted {
+            let input = Input::ALL.into_iter().find(|it| it.1 == name).map(|it| it.0);
+            let input =
+                input.ok_or_else(|| bad_input(format!("there is no gradient for {name}")))?;
+            outputs.push((input, slopes.as_slice_mut()?));
+        }
         let solution = Array::new("solution", solution)?.vector()?;
         let upstream = Array::new("upstream", upstream)?.vector()?;
-        let slopes = Arguments::new(arguments)?.run(py, |stack, common, _, threads| {
-            stack.pull_back(common, &solution, &upstream, &wanted, threads)
-        })?;
-        Ok(slopes.into_iter().map(|slopes| slopes.into_pyarray(py)).collect())
+        Arguments::new(arguments)?.run(arguments.py(), |stack, common, _, threads| {
+            stack.pull_back(common, &solution, &upstream, outputs, threads)
+        })
     }
 
     /// The loss at a point, its slopes there, and those in X, y and the weights that are `wanted`.

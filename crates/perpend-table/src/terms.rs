@@ -77,14 +77,10 @@ impl<'a> Naming<'a> {
         Self(LazyCell::new(Box::new(move || unknowns(intercept, array_names(columns)).collect())))
     }
 
-    /// The same with names of their own, if those are one for each column, and differ.
+    /// The same with `names` of their own, which must be one for each column, and differ.
     pub fn of_columns(names: Option<&'a [String]>, columns: usize, intercept: bool) -> Self {
         let Some(names) = names else { return Self::of_arrays(columns, intercept) };
-        Self(LazyCell::new(Box::new(move || {
-            let named: Names = unknowns(intercept, names.iter().cloned()).collect();
-            let is_whole = named.len() == columns + usize::from(intercept);
-            if is_whole { named } else { unknowns(intercept, array_names(columns)).collect() }
-        })))
+        Self(LazyCell::new(Box::new(move || unknowns(intercept, names.iter().cloned()).collect())))
     }
 
     pub(crate) fn of(names: &'a Names) -> Self {

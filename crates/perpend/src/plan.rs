@@ -254,14 +254,12 @@ fn each_target(task: &Task<'_>, solve: impl Fn(&Task<'_>) -> Result<Answer>) -> 
         fit.enter(0, solve(task)?);
         return Ok(fit);
     }
-    let refusal = || Error::unsupported("with this method, a digest may have only one target");
-    let rows = task.data.arrays().ok_or_else(refusal)?;
-    rows.dense.y.check_finite("y")?;
+    task.data.arrays().map_or(Ok(()), |rows| rows.dense.y.check_finite("y"))?;
     for target in 0..task.shape.targets {
-        let data = rows.targets(target..target + 1);
+        let data = task.data.one_target(target)?;
         fit.enter(
             target,
-            solve(&Task { data: &data, shape: Shape { targets: 1, ..task.shape }, ..*task })?,
+            solve(&Task { data: &*data, shape: Shape { targets: 1, ..task.shape }, ..*task })?,
         );
     }
     Ok(fit)

@@ -1,6 +1,6 @@
 """Linear regression under constraints and penalties."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral
 from typing import Any, Literal, Self
 
@@ -51,12 +51,22 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return X, y, sample_weight
 
     def _options(self) -> dict[str, Any]:
-        names = getattr(self, "feature_names_in_", None)
-        return {name: getattr(self, name) for name in _OPTIONS} | {
-            "intercept": self.fit_intercept,
-            "seed": seed_of(self.random_state),
-            "_column_names": None if names is None else list(names),
-        }
+        options = {name: getattr(self, name) for name in _OPTIONS}
+        if isinstance(options["constraints"], Iterator):
+            raise ValueError("constraints must be a list: an iterator would be empty at a refit")
+        if options["constraints"] is not None or options["penalty_weights"] is not None:
+            options["_column_names"] = self._column_names()
+        return options | {"intercept": self.fit_intercept, "seed": seed_of(self.random_state)}
+
+    def _column_names(self) -> list[str] | None:
+        if not hasattr(self, "feature_names_in_"):
+            return None
+        names, seen = list(self.feature_names_in_), {"Intercept"} if self.fit_intercept else set()
+        for name in names:
+            if name in seen:
+                raise ValueError(f"two coefficients would be named `{name}`; rename the column")
+            seen.add(name)
+        return names
 
     def _adopt(self, fit: Fit | list[Fit]) -> Self:
         self.fit_: Fit | list[Fit] = fit

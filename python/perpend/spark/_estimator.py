@@ -20,7 +20,7 @@ from pyspark.sql import DataFrame
 
 from perpend import Fit, _native
 from perpend.spark._frames import numbered
-from perpend.spark._functions import find, fit, predict
+from perpend.spark._functions import Data, find, find_vectors, fit, predict
 
 
 def _param(name: str, meaning: str, converter: Any = None) -> Param[Any]:
@@ -58,6 +58,7 @@ class _Stage(
     penaltyWeights = _param("penaltyWeights", "a factor for each coefficient, or by name", _numbers)
     folds = _param("folds", "the number of folds", TypeConverters.toInt)
     rule = _param("rule", '"min" or "1se"', TypeConverters.toString)
+    ordered = _param("ordered", "folds follow the order of the rows", TypeConverters.toBoolean)
     groupCol = _param("groupCol", "rows of one group stay in one fold", TypeConverters.toString)
     method = _param("method", "the name of a method", TypeConverters.toString)
     seed = _param("seed", "the seed of the folds", TypeConverters.toInt)
@@ -84,6 +85,18 @@ class _Stage(
     def setWeightCol(self, value: str) -> Self:
         return self._set(weightCol=value)
 
+    def setFitIntercept(self, value: bool) -> Self:
+        return self._set(fitIntercept=value)
+
+    def setStandardization(self, value: bool) -> Self:
+        return self._set(standardization=value)
+
+    def setMaxIter(self, value: int) -> Self:
+        return self._set(maxIter=value)
+
+    def setTol(self, value: float) -> Self:
+        return self._set(tol=value)
+
 
 class LeastSquares(_Stage, Estimator["LeastSquaresModel"]):
     """`perpend.spark.fit` as a stage of a Pipeline, on `featuresCol` and `labelCol` or a `formula`.
@@ -94,7 +107,7 @@ class LeastSquares(_Stage, Estimator["LeastSquaresModel"]):
     # Each parameter that is an option of `fit`, and its name there.
     _OPTIONS: ClassVar[dict[str, str]] = {
         **{name: name for name in ("constraints", "lower", "upper", "l1", "l2", "folds", "rule")},
-        **{name: name for name in ("method", "seed", "tol")},
+        **{name: name for name in ("ordered", "method", "seed", "tol")},
         "sumTo": "sum_to",
         "penaltyWeights": "penalty_weights",
         "standardization": "standardize",
@@ -103,7 +116,7 @@ class LeastSquares(_Stage, Estimator["LeastSquaresModel"]):
         "groupCol": "groups",
     }
 
-    def _fit(self, dataset: DataFrame) -> "LeastSquaresModel":
+    def _fit(self, dataset: Data) -> "LeastSquaresModel":
         given = self._OPTIONS.items()
         options = {option: self.getOrDefault(name) for name, option in given if self.isSet(name)}
         if self.isSet("formula"):
@@ -112,7 +125,10 @@ class LeastSquares(_Stage, Estimator["LeastSquaresModel"]):
                     "a formula takes the place of featuresCol, labelCol and fitIntercept"
                 )
             found = fit(self.getOrDefault("formula"), dataset, **options)
+        elif not isinstance(dataset, DataFrame):
+            raise ValueError("featuresCol and labelCol need a DataFrame; for paths, set a formula")
         else:
+            find_vectors(dataset, self.getFeaturesCol())
             roles = {role: options[role] for role in ("weights", "groups") if role in options}
             columns = {"label": self.getLabelCol(), "features": self.getFeaturesCol()} | roles
             picks = (f"c{find(dataset, name)}" for name in columns.values())

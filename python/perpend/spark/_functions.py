@@ -73,11 +73,10 @@ def predict(
     names, schema = frame.columns, frame.schema
     if output in names:
         raise ValueError(f"there is a column named `{output}` already")
-    positions = (
-        Cluster.columns_to_predict(fit, names) if vectors is None else [find(frame, vectors)]
-    )
-    if vectors is not None and not holds_vectors(schema[positions[0]]):
-        raise ValueError(f"`{vectors}` holds no vectors")
+    if vectors is None:
+        positions = Cluster.columns_to_predict(fit, names)
+    else:
+        positions = [find_vectors(frame, vectors)]
     if not positions and len(fit.coef):
         raise ValueError("this fit has no names to find; name a column of vectors")
     used = None if vectors is not None else [names[position] for position in positions or [0]]
@@ -96,3 +95,10 @@ def find(frame: DataFrame, name: str) -> int:
     if frame.columns.count(name) != 1:
         raise ValueError(f"the DataFrame must have one column named `{name}`")
     return frame.columns.index(name)
+
+
+def find_vectors(frame: DataFrame, name: str) -> int:
+    position = find(frame, name)
+    if not holds_vectors(frame.schema[position]):
+        raise ValueError(f"`{name}` holds no vectors; make some with a VectorAssembler")
+    return position

@@ -7,23 +7,20 @@ import glob
 import os
 import pickle
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial, reduce
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
-from pyspark import RDD, StorageLevel, TaskContext
+from pyarrow import parquet
+from pyspark import RDD, StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 
+from perpend import _spark_tasks as tasks
 from perpend._native import Cluster
+from perpend._spark_tasks import Piece, Reading, Response
 from perpend.spark._frames import Packing
-
-# Bad input comes back as a value. Raised, it would be retried, and then buried in a Java trace.
-Response = bytes | Exception | None
-
-Reading = dict[str, Any]
 
 # The driver, and each task of the tree, merges about this many responses.
 _FAN_IN = 16
@@ -46,11 +43,9 @@ class Partitions(ABC):
         self._shards = shards.persist(StorageLevel.MEMORY_AND_DISK)
 
     def ask(self, request: bytes) -> bytes | None:
-        return (
-            None
-            if self._shards is None
-            else _merge_all(self._shards.map(partial(_answer, request)))
-        )
+        if self._shards is None:
+            return None
+        return _merge_all(self._shards.map(partial(tasks.answer, request)))
 
     def release(self) -> None:
         if self._shards is not None:
@@ -66,25 +61,37 @@ class Frame(Partitions):
         if self._packing.vectors is not None and any(it is not None for it in reading.values()):
             raise ValueError("the options for reading apply to plain columns, not to vectors")
         serve = partial(_serve_batches, self._packing, request, reading, is_kept)
-        return self._frame.mapInArrow(serve, "said binary").rdd.map(
-            lambda row: pickle.loads(row[0])
-        )
+        said = self._frame.mapInArrow(serve, "said binary")
+        return said.rdd.map(lambda row: pickle.loads(row[0]))
 
 
 class Files(Partitions):
-    """Each file is a partition, which a worker reads by itself."""
+    """The workers read the files themselves. Where there are more cores, they share Parquet files."""
 
     def __init__(self, paths: Iterable[str | os.PathLike[str]]) -> None:
         roots = [root for path in paths for root in _matches(os.fspath(path))]
-        self._files = [(root, file) for root in roots for file in Cluster.files(root)]
-        if not self._files:
+        files = [(root, file) for root in roots for file in Cluster.files(root)]
+        if not files:
             raise ValueError("no file was given")
+        context = SparkSession.active().sparkContext
+        cores = context.defaultParallelism
+        shares = -(-cores // len(files))
+        pieces = [Piece(root, file, it) for root, file in files for it in _split(file, shares)]
+        self._pieces = context.parallelize(list(enumerate(pieces)), min(len(pieces), cores))
 
     def _serve(self, request: bytes, reading: Reading, *, is_kept: bool) -> "RDD[Response]":
-        context = SparkSession.active().sparkContext
-        tasks = min(len(self._files), context.defaultParallelism)
-        files = context.parallelize(list(enumerate(self._files)), tasks)
-        return files.flatMap(partial(_serve_file, request, reading))
+        return self._pieces.flatMap(partial(tasks.serve_piece, request, reading))
+
+
+def _split(file: Path, shares: int) -> Sequence[tuple[int, int] | None]:
+    """At most so many runs of row groups. None is the whole file."""
+    try:
+        groups = parquet.read_metadata(file).num_row_groups if shares > 1 else 1
+    except (pa.ArrowException, OSError):
+        # It is of another format, or the worker will say what is wrong with it.
+        groups = 1
+    shares = min(shares, groups)
+    return list(pairwise(k * groups // shares for k in range(shares + 1))) if shares > 1 else [None]
 
 
 def _matches(path: str) -> list[Path]:
@@ -96,50 +103,17 @@ def _matches(path: str) -> list[Path]:
 
 
 def _merge_all(responses: "RDD[Response]") -> bytes | None:
-    depth, tasks = 1, responses.getNumPartitions()
-    while _FAN_IN**depth < tasks:
+    depth, partitions = 1, responses.getNumPartitions()
+    while _FAN_IN**depth < partitions:
         depth += 1
     if depth == 1:
         # In the order of the partitions, so that a fit repeats bit for bit.
-        found = responses.mapPartitions(lambda own: [reduce(_merge, own, None)]).collect()
-        merged = reduce(_merge, found, None)
+        [merged] = tasks.merge_in_order(responses.mapPartitions(tasks.merge_in_order).collect())
     else:
-        merged = responses.treeAggregate(None, _merge, _merge, depth)
+        merged = responses.treeAggregate(None, tasks.merge, tasks.merge, depth)
     if isinstance(merged, Exception):
         raise merged
     return merged
-
-
-def _merge(a: Response, b: Response) -> Response:
-    if isinstance(a, bytes) and isinstance(b, bytes):
-        return _refusing(lambda: [Cluster.merge(a, b)])[0]
-    return a if isinstance(a, Exception) or b is None else b
-
-
-def _refusing(work: Callable[[], Sequence[Response]]) -> Sequence[Response]:
-    try:
-        return work()
-    except (ValueError, OSError) as refusal:
-        return [refusal]
-
-
-def _task() -> tuple[int, int]:
-    """The number of this task's partition, and the threads that it may use."""
-    context = TaskContext.get()
-    return (context.partitionId(), max(1, int(context.cpus()))) if context else (0, 1)
-
-
-def _answer(request: bytes, shard: Response) -> Response:
-    if not isinstance(shard, bytes):
-        return shard
-    return _refusing(lambda: [Cluster.answer(request, shard, _task()[1])])[0]
-
-
-def _serve_file(
-    request: bytes, reading: Reading, entry: tuple[int, tuple[Path, Path]]
-) -> Sequence[Response]:
-    number, (root, file) = entry
-    return _refusing(lambda: Cluster.serve(request, number, file, root, reading, _task()[1]))
 
 
 def _serve_batches(
@@ -149,7 +123,7 @@ def _serve_batches(
     is_kept: bool,
     packed: Iterable[pa.RecordBatch],
 ) -> Iterator[pa.RecordBatch]:
-    (number, threads), batches = _task(), map(packing.unpack, packed)
+    (number, threads), batches = tasks.task(), map(packing.unpack, packed)
     first = next(batches, None)
     if first is None:
         return
@@ -159,7 +133,7 @@ def _serve_batches(
         if packing.vectors is not None:
             return Cluster.serve_vectors(request, number, stream, packing.vectors, threads)
         table = stream.read_all() if is_kept else stream
-        return Cluster.serve(request, number, table, None, reading, threads)
+        return Cluster.serve(request, number, table, None, None, reading, threads)
 
-    for response in _refusing(serve):
+    for response in tasks.refusing(serve):
         yield pa.record_batch([pa.array([pickle.dumps(response)], pa.binary())], names=["said"])

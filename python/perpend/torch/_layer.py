@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
@@ -31,10 +32,9 @@ class _Solve(torch.autograd.Function):
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         values = dict(zip(ctx.names, saved(ctx), strict=True))
         needs = zip(ctx.names, ctx.needs_input_grad[2:], strict=True)
-        wanted = [name for name, is_needed in needs if is_needed]
+        slopes = {name: np.empty(values[name].numel()) for name, is_needed in needs if is_needed}
         arguments = ctx.options | {name: as_array(value) for name, value in values.items()}
-        flat = ctx.solution.ravel(), as_array(upstream).ravel()
-        slopes = dict(zip(wanted, Autograd.pull_back(arguments, *flat, wanted), strict=True))
+        Autograd.pull_back(arguments, ctx.solution.ravel(), as_array(upstream).ravel(), slopes)
         found = (
             as_tensor(slopes[name], values[name]) if name in slopes else None for name in values
         )

@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -54,6 +55,9 @@ pub struct ParquetReader {
     selected: Vec<usize>,
     /// Opened at the first read.
     strands: Option<Arc<[Mutex<Strand>]>>,
+    groups: Range<usize>,
+    /// Those of the groups before.
+    rows_skipped: usize,
     rows: usize,
     rows_read: usize,
     meter: Meter,
@@ -84,6 +88,13 @@ impl ParquetReader {
         let rows = usize::try_from(rows).ok().filter(|_| grouped == Some(rows));
         let rows = rows.ok_or_else(|| Error::damaged(path, "its counts of rows disagree"))?;
         let bytes_per_row = opened.metadata().map_err(Error::io(path))?.len() as f64 / rows as f64;
+        let taken = options.row_groups.clone().unwrap_or(0..groups.len());
+        let count = |range: Range<usize>| {
+            let rows = groups.get(range)?.iter().map(|it| usize::try_from(it.num_rows()).ok());
+            rows.sum::<Option<usize>>()
+        };
+        let (rows_skipped, rows) = (count(0..taken.start).zip(count(taken.clone())))
+            .ok_or_else(|| Error::damaged(path, "it lacks some of its row groups"))?;
         let selected = (0..shape.header.names.len()).collect();
         Ok(Self {
             shape,
@@ -91,6 +102,8 @@ impl ParquetReader {
             metadata,
             selected,
             strands: None,
+            groups: taken,
+            rows_skipped,
             rows,
             rows_read: 0,
             meter,
@@ -107,6 +120,7 @@ impl ParquetReader {
                 ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().copied());
             ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone())
                 .with_projection(mask)
+                .with_row_groups(self.groups.clone().collect())
                 .with_batch_size(self.shape.block_rows)
                 .build()
         });
@@ -145,12 +159,13 @@ impl Reader for ParquetReader {
         };
         self.strands = Some(Arc::clone(&strands));
         let Shape { notation, block_rows, .. } = self.shape;
-        let (header, first_row) = (self.header(), self.rows_read);
-        let rows = block_rows.min(self.rows - first_row);
+        let (header, block) = (self.header(), self.rows_read / block_rows);
+        let first_row = self.rows_skipped + self.rows_read;
+        let rows = block_rows.min(self.rows - self.rows_read);
         self.rows_read += rows;
         self.meter.add((rows as f64 * self.bytes_per_row) as u64);
         Ok(Some(Box::new(move || {
-            let columns = gather(&strands, first_row / block_rows, rows);
+            let columns = gather(&strands, block, rows);
             let columns = columns.map_err(|cause| Error::damaged(&header.origin.path, cause))?;
             Ok(Box::new(Arrays { columns, rows, first_row, notation }))
         })))

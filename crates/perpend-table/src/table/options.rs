@@ -1,5 +1,6 @@
 //! What a user can say about a table, where the file itself leaves room for doubt.
 
+use std::ops::Range;
 use std::path::Path;
 
 use crate::cell::{Mark, Missing};
@@ -17,6 +18,7 @@ pub struct ReadOptions {
     pub(crate) sheet: Option<String>,
     pub(crate) live: bool,
     pub(crate) is_piece: bool,
+    pub(crate) row_groups: Option<Range<usize>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,6 +32,11 @@ impl ReadOptions {
     pub fn missing(mut self, spelling: &str) -> Self {
         self.missing.declare(spelling);
         self
+    }
+
+    /// Only these row groups of a Parquet file, so that machines can share it.
+    pub fn row_groups(self, groups: Range<usize>) -> Self {
+        Self { row_groups: Some(groups), ..self }
     }
 
     /// What stands between cells: one character, `tab`, or `space` for any run of blanks.

@@ -136,8 +136,14 @@ impl Digest {
             )));
         }
         let picks: Vec<_> = columns.iter().copied().chain((known..width).map(Some)).collect();
+        self.pick(&picks, Shape { columns: columns.len(), ..self.shape })
+    }
+
+    /// Of these columns of `[X y]`.
+    fn pick(&self, picks: &[Option<usize>], shape: Shape) -> Result<Digest> {
+        let width = self.columns() + self.shape.targets;
         let contents = match &self.contents {
-            Contents::Summary(summary) => Contents::Summary(summary.select(&picks)?),
+            Contents::Summary(summary) => Contents::Summary(summary.select(picks)?),
             Contents::Rows { values, weights } => {
                 let values = (0..weights.len()).flat_map(|row| {
                     picks.iter().map(move |pick| pick.map_or(0.0, |j| values[row * width + j]))
@@ -145,7 +151,7 @@ impl Digest {
                 Contents::Rows { values: values.collect(), weights: weights.clone() }
             }
         };
-        Ok(Self { shape: Shape { columns: columns.len(), ..self.shape }, contents, ..*self })
+        Ok(Self { shape, contents, ..*self })
     }
 
     fn absorb(&mut self, new: Cow<'_, Summary>, rows: usize, threads: Threads<'_>) -> Result<()> {
@@ -196,6 +202,11 @@ impl Data for Digest {
                 view(self.shape, values, weights)?.residuals(point, threads)
             }
         }
+    }
+
+    fn one_target(&self, target: usize) -> Result<Box<dyn Data + '_>> {
+        let picks = Vec::from_iter((0..self.columns()).chain([self.columns() + target]).map(Some));
+        Ok(Box::new(self.pick(&picks, Shape { targets: 1, ..self.shape })?))
     }
 
     fn in_memory(&self) -> Option<Dense<'_>> {

@@ -37,6 +37,7 @@ pub(crate) use batches::Batch;
 pub use dense::Dense;
 pub use digest::Digest;
 pub use matrix::{Element, Matrix};
+pub(crate) use prefetch::Prefetch;
 use qd::Quad;
 pub(crate) use remembered::Remembered;
 pub use remote::{Question, Remote, Reply};
@@ -90,6 +91,12 @@ pub trait Data: Sync {
     /// The number of entries of X, if it is sparse.
     fn stored(&self) -> Option<usize> {
         self.arrays()?.sparse.map(Sparse::entries)
+    }
+
+    /// The same X with only this target, which must exist.
+    fn one_target(&self, target: usize) -> Result<Box<dyn Data + '_>> {
+        let refusal = || Error::unsupported("with this method, the data may have only one target");
+        Ok(Box::new(self.arrays().ok_or_else(refusal)?.targets(target..target + 1)))
     }
 
     /// Whether the rows are elsewhere, and meant to send only gradients.

@@ -43,6 +43,13 @@ impl Prefetch {
         })
     }
 
+    /// Asks for all of a small matrix at once.
+    pub fn whole(matrix: Matrix<'_>) {
+        if matrix.rows() * matrix.columns() < LEAST_ENTRIES / 8 {
+            with_view!(matrix, |view| Self::over(view, 1).step(), |_apart| ());
+        }
+    }
+
     fn over<T>(view: MatRef<'_, T>, steps: usize) -> Self {
         let view = if view.row_stride() == 1 { view } else { view.transpose() };
         if view.row_stride() != 1 {

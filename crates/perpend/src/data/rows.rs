@@ -126,11 +126,15 @@ impl Rows for DenseRows<'_> {
         let mut products = Mat::zeros(size, size);
         for (rows, _) in blocks(0..data.x.rows(), 512) {
             threads.check()?;
-            let block = Mat::from_fn(size, rows.len(), |k, i| {
-                let (row, j) = (rows.start + i, columns[k]);
-                let value = centre.get(j).map_or(1.0, |centre| data.x.get(row, j) - centre);
-                value * (data.weight(row) / data.tally.weight.0).sqrt()
-            });
+            let (mut block, x) = (Mat::zeros(size, rows.len()), data.x.transpose());
+            for (i, row) in rows.clone().enumerate() {
+                let root = (data.weight(row) / data.tally.weight.0).sqrt();
+                let in_place = x.as_columns().map(|x| x.col(row).as_slice());
+                let get = |j| in_place.map_or_else(|| x.get(j, row), |values| values[j]);
+                for (entry, &j) in block.col_as_slice_mut(i).iter_mut().zip(columns) {
+                    *entry = root * centre.get(j).map_or(1.0, |centre| get(j) - centre);
+                }
+            }
             threads.with_faer(size * size * rows.len(), |par| {
                 matmul(&mut products, Accum::Add, &block, block.transpose(), 1.0, par);
             });

@@ -10,9 +10,6 @@ use crate::data::Spreads;
 use crate::linalg::Real;
 use crate::{Error, Problem, Result, Threads};
 
-/// The first solve, and corrections that win back the digits lost to a Gram matrix.
-const ROUNDS: usize = 3;
-
 /// The slopes of a function of the solution.
 pub struct Adjoint {
     /// u: the coefficients, and then the intercept.
@@ -37,11 +34,13 @@ pub struct Hold {
 }
 
 impl Adjoint {
-    /// `point` and `upstream` hold the coefficients and then the intercept.
+    /// `point` and `upstream` hold the coefficients and then the intercept. The holds cost two more
+    /// reads of the rows.
     pub fn of(
         problem: &Problem<'_>,
         point: &[f64],
         upstream: &[f64],
+        wants_holds: bool,
         threads: Threads<'_>,
     ) -> Result<Self> {
         let (Problem { data, intercept, penalty, .. }, columns) = (*problem, point.len() - 1);
@@ -65,37 +64,36 @@ impl Adjoint {
         let free = (0..columns).filter(|&j| is_free[j]).chain(intercept.then_some(columns));
         let face = Face::new(&mut smooth, free.collect(), &rows)?;
 
-        let (mut wanted, mut u) = (upstream.to_vec(), vec![0.0; columns + 1]);
+        let mut wanted = upstream.to_vec();
         smooth.recentre(&mut wanted);
-        let mut slopes = wanted.clone();
-        for _ in 0..ROUNDS {
-            face.add_step(&slopes, &mut u);
-            slopes = wanted.iter().zip(smooth.slopes(&u, 0.0)?).map(|(g, hu)| g - hu).collect();
-        }
-        let mut z = point.to_vec();
-        z[columns] += f64::dot(&smooth.centre, &point[..columns]);
-        let mut forces = smooth.slopes(&z, 1.0)?;
-        (0..columns).for_each(|j| forces[j] += lasso(j) * sign(j));
-        forces.iter_mut().for_each(|force| *force = -*force);
+        let mut u = face.solve(&mut smooth, &wanted)?;
+        let mut holds = Vec::new();
+        if wants_holds {
+            let mut slopes = smooth.remainder(&wanted, &u)?;
+            let mut z = point.to_vec();
+            z[columns] += f64::dot(&smooth.centre, &point[..columns]);
+            let mut forces = smooth.slopes(&z, 1.0)?;
+            (0..columns).for_each(|j| forces[j] += lasso(j) * sign(j));
+            forces.iter_mut().for_each(|force| *force = -*force);
 
-        let of_rows =
-            face.cancel(&mut slopes, &rows).into_iter().zip(face.cancel(&mut forces, &rows));
-        let mut holds =
-            Vec::from_iter(face.kept.iter().zip(of_rows).map(|(&row, (slope, force))| Hold {
+            let of_rows =
+                face.cancel(&mut slopes, &rows).into_iter().zip(face.cancel(&mut forces, &rows));
+            holds.extend(face.kept.iter().zip(of_rows).map(|(&row, (slope, force))| Hold {
                 constraint: rows[row].constraint,
                 unknown: 0,
                 slope,
                 force,
             }));
-        let mut is_claimed = is_free;
-        for Bound { constraint, unknown: j, is_lower, is_upper, factor } in bounds {
-            // At zero the lasso bears what it can. Of several bounds, the first that is pressed holds.
-            let borne = if point[j] == 0.0 { lasso(j) } else { 0.0 };
-            let is_pressed =
-                is_lower && (is_upper || forces[j] <= -borne) || is_upper && forces[j] >= borne;
-            if is_pressed && !std::mem::replace(&mut is_claimed[j], true) {
-                let force = (forces[j] - forces[j].clamp(-borne, borne)) / factor;
-                holds.push(Hold { constraint, unknown: j, slope: slopes[j] / factor, force });
+            let mut is_claimed = is_free;
+            for Bound { constraint, unknown: j, is_lower, is_upper, factor } in bounds {
+                // At zero the lasso bears what it can. Of several bounds, the first that is pressed holds.
+                let borne = if point[j] == 0.0 { lasso(j) } else { 0.0 };
+                let is_pressed =
+                    is_lower && (is_upper || forces[j] <= -borne) || is_upper && forces[j] >= borne;
+                if is_pressed && !std::mem::replace(&mut is_claimed[j], true) {
+                    let force = (forces[j] - forces[j].clamp(-borne, borne)) / factor;
+                    holds.push(Hold { constraint, unknown: j, slope: slopes[j] / factor, force });
+                }
             }
         }
 

@@ -8,8 +8,11 @@ use crate::{Error, Result, Threads};
 /// A row with less than this share of its length outside the span of the others adds nothing.
 const DEPENDENT: f64 = 1e-10;
 
-/// On scaled columns, a smaller pivot means that solutions tie.
-const LEAST_PIVOT: f64 = 1e-13;
+/// On scaled columns, an inverse of the Hessian with a larger trace means that solutions tie.
+const FLATTEST: f64 = 1e13;
+
+/// The relative error at which a solve needs no more correction.
+const ACCURACY: f64 = 1e-11;
 
 /// The smooth part of the objective. Its last unknown is the level b0 + centre · b.
 pub struct Smooth<'a> {
@@ -30,6 +33,11 @@ impl Smooth<'_> {
         Ok(slopes)
     }
 
+    /// wanted − H u
+    pub fn remainder(&mut self, wanted: &[f64], u: &[f64]) -> Result<Vec<f64>> {
+        Ok(wanted.iter().zip(self.slopes(u, 0.0)?).map(|(wanted, found)| wanted - found).collect())
+    }
+
     /// Turns slopes in the coefficients and the intercept into slopes in these unknowns.
     pub fn recentre(&self, slopes: &mut [f64]) {
         let (of_coef, of_intercept) = slopes.split_at_mut(self.centre.len());
@@ -46,6 +54,8 @@ pub struct Face {
     pub kept: Vec<usize>,
     /// Of P H P + (I − P), where P removes the span of those rows.
     factor: Cholesky<f64>,
+    /// The trace of its inverse.
+    flatness: f64,
 }
 
 impl Face {
@@ -57,7 +67,7 @@ impl Face {
         let (scales, basis) = ((0..size).map(scale).collect(), Basis::new(size.max(1)));
         let factor = Cholesky::with_capacity(0);
         let (mut face, shares) =
-            (Self { free, scales, basis, kept: Vec::new(), factor }, &mut vec![]);
+            (Self { free, scales, basis, kept: Vec::new(), factor, flatness: 0.0 }, &mut vec![]);
         for (position, row) in rows.iter().enumerate() {
             let mut rest = face.gather(&row.factors);
             if length(&rest) * DEPENDENT < face.basis.split(&mut rest, shares) {
@@ -66,33 +76,48 @@ impl Face {
             }
         }
         // That matrix is I + P (H − I) P: project the rows of H − I, transpose, and project again.
-        let entry = |(i, j): (usize, usize)| {
-            hessian[(j, i)] * face.scales[i] * face.scales[j] - f64::from(i == j)
-        };
-        let places = || (0..size).flat_map(|i| (0..size).map(move |j| (i, j)));
-        let mut matrix = Vec::from_iter(places().map(entry));
-        for _ in 0..2 * face.kept.len().min(1) {
-            matrix.chunks_mut(size).for_each(|row| _ = face.basis.split(row, shares));
-            matrix = places().map(|(i, j)| matrix[j * size + i]).collect();
+        let mut matrix = Vec::with_capacity(size * size);
+        for (i, scale) in face.scales.iter().enumerate() {
+            let row = hessian.col_as_slice(i).iter().zip(&face.scales);
+            matrix.extend(row.map(|(entry, other)| entry * scale * other));
         }
-        matrix.iter_mut().step_by(size + 1).for_each(|diagonal| *diagonal += 1.0);
-        face.factor = Cholesky::blocked(&mut matrix, size, threads)
-            .filter(|factor| (0..size).all(|k| factor.pivot(k) > LEAST_PIVOT))
-            .ok_or_else(|| {
-                Error::unsupported(
-                    "the solution has no gradient, since its free columns depend on each other; \
-                     add a small l2",
-                )
-            })?;
+        if !face.kept.is_empty() {
+            matrix.iter_mut().step_by(size + 1).for_each(|diagonal| *diagonal -= 1.0);
+            for _ in 0..2 {
+                matrix.chunks_mut(size).for_each(|row| _ = face.basis.split(row, shares));
+                matrix = (0..size * size).map(|k| matrix[k % size * size + k / size]).collect();
+            }
+            matrix.iter_mut().step_by(size + 1).for_each(|diagonal| *diagonal += 1.0);
+        }
+        let factored = Cholesky::blocked(&mut matrix, size, threads)
+            .map(|factor| (factor.inverse_diagonal(threads).iter().sum(), factor));
+        (face.flatness, face.factor) = factored.filter(|it| it.0 < FLATTEST).ok_or_else(|| {
+            Error::unsupported(
+                "the solution has no gradient, since its free columns depend on each other; \
+                 add a small l2",
+            )
+        })?;
         Ok(face)
+    }
+
+    /// The step u along the face that H turns into `wanted`. Corrections from the rows win back
+    /// the digits lost to a Gram matrix.
+    pub fn solve(&self, smooth: &mut Smooth<'_>, wanted: &[f64]) -> Result<Vec<f64>> {
+        let (mut u, shrinkage) = (vec![0.0; wanted.len()], self.flatness * f64::EPSILON);
+        self.add_step(wanted, &mut u);
+        let mut error = shrinkage;
+        while error > ACCURACY {
+            self.add_step(&smooth.remainder(wanted, &u)?, &mut u);
+            error *= shrinkage;
+        }
+        Ok(u)
     }
 
     fn gather(&self, slopes: &[f64]) -> Vec<f64> {
         self.free.iter().zip(&self.scales).map(|(&j, scale)| slopes[j] * scale).collect()
     }
 
-    /// Adds to z the step along the face that H turns into `slopes`.
-    pub fn add_step(&self, slopes: &[f64], z: &mut [f64]) {
+    fn add_step(&self, slopes: &[f64], z: &mut [f64]) {
         let mut step = self.gather(slopes);
         self.basis.split(&mut step, &mut Vec::new());
         self.factor.forward(&mut step);

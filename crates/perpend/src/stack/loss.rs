@@ -38,8 +38,12 @@ impl Arrays<'_> {
         self.split_point(point)?;
         let refusal = || Error::unsupported("gradients for the rows need a dense X");
         let direction = &vec![0.0; point.len()];
-        let function =
-            RowFunction { point, direction, term: |r, _| [0.5 * r * r, r, 0.0], variances: None };
+        let function = RowFunction {
+            point,
+            direction,
+            term: |r: f64, _| [0.5 * r * r, r, 0.0],
+            variances: None,
+        };
         function.add_slopes(&self.in_memory().ok_or_else(refusal)?, sums, threads)
     }
 

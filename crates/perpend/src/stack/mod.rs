@@ -10,6 +10,7 @@ use std::ops::Range;
 
 pub use loss::LossSlopes;
 
+use crate::data::Prefetch;
 use crate::{
     Constraint, Dense, Error, Fit, Limits, Matrix, Problem, Result, Settings, Specification,
     Threads, Unknown,
@@ -54,6 +55,10 @@ impl Input {
         (Self::EqualityRows, Self::EqualityLimits),
         (Self::InequalityRows, Self::InequalityLimits),
     ];
+
+    fn is_constraint(self) -> bool {
+        !matches!(self, Self::X | Self::Y | Self::Weights | Self::L1 | Self::L2)
+    }
 
     fn name(self) -> &'static str {
         Self::ALL[self as usize].1
@@ -144,11 +149,21 @@ impl<'a> Stack<'a> {
 
     /// One fit for each problem. `common` holds for all, but for the penalties that are inputs.
     pub fn solve(&self, common: &Specification, settings: &Settings<'_>) -> Result<Vec<Fit>> {
+        self.solve_keeping(common, settings, |fit| fit)
+    }
+
+    /// What `keep` takes from each fit. The memory of the rest serves the next problem.
+    pub fn solve_keeping<R: Send>(
+        &self,
+        common: &Specification,
+        settings: &Settings<'_>,
+        keep: impl Fn(Fit) -> R + Sync,
+    ) -> Result<Vec<R>> {
         let (ranges, threads) = self.share_out(settings.threads);
         let each = &Settings { threads, ..*settings };
         let solve = |k| {
             threads.check()?;
-            self.with_problem(k, common, |problem, _| problem.solve_with(each))
+            self.with_problem(k, common, |problem, _| problem.solve_with(each)).map(&keep)
         };
         let parts = settings.threads.map(ranges, |ks| ks.map(solve).collect::<Result<Vec<_>>>());
         Ok(parts.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
@@ -197,6 +212,10 @@ impl<'a> Stack<'a> {
     ) -> Result<R> {
         let (weights, (constraints, origins)) =
             (self.vector(Input::Weights, k), self.traced_constraints(k, common));
+        self.layers[Input::X as usize]
+            .get(k + 1)
+            .into_iter()
+            .for_each(|&next| Prefetch::whole(next));
         let found = self.rows(k).and_then(|rows| {
             let rows = weights.as_ref().map_or(Ok(rows), |weights| rows.weighted(weights))?;
             let problem = (common.problem(&rows).subject_to(&constraints))

@@ -15,8 +15,8 @@ impl Stack<'_> {
         active::check(&common.constraints, self.columns(), common.intercept)
     }
 
-    /// The slopes in each `wanted` input, problem after problem and row after row. An input that the
-    /// problems share gets their sum.
+    /// Writes the slopes in each `wanted` input, problem after problem and row after row. An input
+    /// that the problems share gets their sum.
     ///
     /// `solutions` holds the coefficients and then the intercept of each problem, and `upstream`
     /// the slopes in those. Where a constraint only just holds, the derivative is one-sided.
@@ -25,48 +25,54 @@ impl Stack<'_> {
         common: &Specification,
         solutions: &[f64],
         upstream: &[f64],
-        wanted: &[Input],
+        wanted: Vec<(Input, &mut [f64])>,
         threads: Threads<'_>,
-    ) -> Result<Vec<Vec<f64>>> {
+    ) -> Result<()> {
         self.check_differentiable(common)?;
         let width = self.columns() + 1;
-        if [solutions, upstream].iter().any(|all| all.len() != self.count * width) {
-            return Err(Error::Shape("the solutions do not match the stack".into()));
-        }
         let size = |input| self.layer(input, 0).map_or(0, |it| it.rows() * it.columns());
-        let is_shared = |input: Input| self.layers[input as usize].len() == 1;
-        // Each thread has its own sum for a shared input.
+        let copies = |input: Input| self.layers[input as usize].len();
+        if [solutions, upstream].iter().any(|all| all.len() != self.count * width)
+            || wanted.iter().any(|(input, slopes)| slopes.len() != copies(*input) * size(*input))
+        {
+            return Err(Error::Shape("the solutions and slopes do not match the stack".into()));
+        }
+        let wants_holds = wanted.iter().any(|(input, _)| input.is_constraint());
         let (ranges, each) = self.share_out(threads);
-        let copies = |input| if is_shared(input) { ranges.len() } else { self.count };
-        let mut all = Vec::from_iter(wanted.iter().map(|&it| vec![0.0; copies(it) * size(it)]));
-        let mut rest = Vec::from_iter(all.iter_mut().map(|slopes| &mut slopes[..]));
-        let parts = ranges.iter().map(|range| {
-            let length = |input| size(input) * if is_shared(input) { 1 } else { range.len() };
-            let own =
-                rest.iter_mut().zip(wanted).map(|(it, &input)| it.split_off_mut(..length(input)));
-            (range.clone(), Vec::from_iter(own.flatten()))
+        let is_shared = |(input, _): &(Input, _)| copies(*input) < self.count;
+        let (mut shared, mut apart): (Vec<_>, Vec<_>) = wanted.into_iter().partition(is_shared);
+        let parts = ranges.into_iter().map(|range| {
+            let own = apart.iter_mut().filter_map(|(input, rest)| {
+                Some((*input, rest.split_off_mut(..range.len() * size(*input))?))
+            });
+            (Vec::from_iter(own), range)
         });
-        let done = threads.map(parts, |(range, mut own)| {
-            range.enumerate().try_for_each(|(position, k)| {
+        let totals = threads.map(parts, |(mut own, range)| {
+            let mut totals = Vec::from_iter(shared.iter().map(|it| vec![0.0; it.1.len()]));
+            for (position, k) in range.enumerate() {
                 let mut sums = Sums::default();
-                for (slopes, &input) in own.iter_mut().zip(wanted) {
-                    let start = if is_shared(input) { 0 } else { position * size(input) };
-                    sums[input as usize] = Some(&mut slopes[start..][..size(input)]);
+                for (input, slopes) in &mut own {
+                    let slopes = &mut slopes[position * size(*input)..][..size(*input)];
+                    sums[*input as usize].insert(slopes).fill(0.0);
+                }
+                for ((input, _), total) in shared.iter().zip(&mut totals) {
+                    sums[*input as usize] = Some(total);
                 }
                 let [point, slope] = [solutions, upstream].map(|all| &all[k * width..][..width]);
                 self.with_problem(k, common, |problem, origins| {
-                    let adjoint = Adjoint::of(problem, point, slope, each)?;
+                    let adjoint = Adjoint::of(problem, point, slope, wants_holds, each)?;
                     add_settings(&adjoint, point, origins, &mut sums);
                     add_rows(&adjoint, point, problem, sums, each)
-                })
-            })
+                })?;
+            }
+            Ok::<_, Error>(totals)
         });
-        done.into_iter().collect::<Result<()>>()?;
-        for (slopes, &input) in all.iter_mut().zip(wanted).filter(|it| is_shared(*it.1)) {
-            let others = slopes.split_off(size(input));
-            others.chunks(size(input).max(1)).for_each(|other| f64::add_scaled(slopes, 1.0, other));
+        shared.iter_mut().for_each(|(_, slopes)| slopes.fill(0.0));
+        for totals in totals {
+            let pairs = shared.iter_mut().zip(totals?);
+            pairs.for_each(|((_, slopes), total)| f64::add_scaled(slopes, 1.0, &total));
         }
-        Ok(all)
+        Ok(())
     }
 }
 
@@ -103,7 +109,7 @@ fn add_rows(
     let function = RowFunction {
         point,
         direction: &adjoint.direction,
-        term: |r, q| [-r * q, -q, -r],
+        term: |r: f64, q: f64| [-r * q, -q, -r],
         variances: adjoint.variances.as_ref().map(|(means, factors)| (&means[..], &factors[..])),
     };
     let rows = problem.data.in_memory().ok_or(Error::NoRows)?;
