@@ -211,8 +211,9 @@ def test_a_pipeline_saves_loads_and_transforms(skewed, tmp_path):
     found = PipelineModel.load(str(tmp_path / "model")).transform(rows).drop("features").toPandas()
     frame = table().dropna()
     first = perpend.fit("y ~ a + b + count", frame, weights="w", constraints="b >= -1", l2=0.1)
-    assert_close(found["prediction"].to_numpy(), first.predict(frame))
-    assert_close(found["second"].to_numpy(), perpend.fit("y ~ zone + a", frame).predict(frame))
+    assert len(found) == len(frame)
+    assert_close(found["prediction"].to_numpy(), first.predict(found))
+    assert_close(found["second"].to_numpy(), perpend.fit("y ~ zone + a", frame).predict(found))
 
 
 def vectors(spark, X, y):
@@ -236,7 +237,7 @@ def test_the_manual(spark, tmp_path, monkeypatch):
     test_docs.test_examples_run("spark.md", tmp_path, monkeypatch)
 
 
-def test_one_pass_outlives_an_executor(skewed, tmp_path):
+def test_one_pass_outlives_an_executor(spark, tmp_path):
     kill = partial(cluster.kill_own_executor_once, tmp_path / "marker", os.getpid())
 
     def killing(batches):
@@ -245,7 +246,7 @@ def test_one_pass_outlives_an_executor(skewed, tmp_path):
                 kill()
             yield batch
 
-    rows = spread(skewed.sparkSession, table())
+    rows = spread(spark, table())
     found = perpend.spark.fit("y ~ .", rows.mapInArrow(killing, rows.schema), lower=0)
     assert (tmp_path / "marker").read_text() == "killed"
     assert_same(found, perpend.fit("y ~ .", table(), lower=0))
