@@ -14,12 +14,12 @@ from support import assert_close
 
 pytest.importorskip("pyspark", reason="Spark is missing; run scripts/test-adapters")
 
-from pyspark.ml import Pipeline, PipelineModel  # noqa: E402
-from pyspark.ml.feature import VectorAssembler  # noqa: E402
-from pyspark.ml.linalg import Vectors  # noqa: E402
-from pyspark.ml.regression import LinearRegression  # noqa: E402
+from pyspark.ml import Pipeline, PipelineModel
+from pyspark.ml.feature import VectorAssembler
+from pyspark.ml.linalg import Vectors
+from pyspark.ml.regression import LinearRegression
 
-import cluster  # noqa: E402
+import cluster
 
 
 @pytest.fixture(scope="module")

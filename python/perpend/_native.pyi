@@ -49,6 +49,8 @@ _Function: TypeAlias = Callable[[_Array], tuple[float, ArrayLike]]
 _PerTarget: TypeAlias = float | Any
 # The same, for one row or a batch.
 _PerRow: TypeAlias = float | Any
+# The same, for one problem or a stack, which gives `Fits`.
+_Solved: TypeAlias = Fit | Any
 
 class _Arrow(Protocol):
     def __arrow_c_stream__(self) -> object: ...
@@ -355,9 +357,7 @@ class Cluster:
 def rolling(
     X: ArrayLike, y: ArrayLike, window: int | None = None, **options: Unpack[_Rolling]
 ) -> Trace: ...
-
-# A stack of problems gives `Fits`. `Any` spares callers a check of which.
-def solve(X: _Matrix, y: ArrayLike, **options: Unpack[_Solve]) -> Fit | Any: ...
+def solve(X: _Matrix, y: ArrayLike, **options: Unpack[_Solve]) -> _Solved: ...
 def fit(formula: str, data: _Table, **options: Unpack[_Fit]) -> Fit: ...
 def path(X: _Matrix, y: ArrayLike | _Table, **options: Unpack[_Study]) -> results.Path: ...
 def cross_validate(

@@ -1,6 +1,6 @@
 """What `perpend.spark` runs on the workers.
 
-It lives outside that package, whose import of MLlib and pandas would cost each worker half a second.
+It lives outside that package, whose import of MLlib and pandas would cost a worker half a second.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence

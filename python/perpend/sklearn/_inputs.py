@@ -17,3 +17,9 @@ def seed_of(random_state: RandomState) -> int:
     if random_state is None or isinstance(random_state, Integral):
         return int(random_state or 0)
     return int(check_random_state(random_state).randint(1 << 31))
+
+
+def store_parameters(self: object, **parameters: object) -> None:
+    """A constructor's arguments become attributes as they are, so that `clone` finds them."""
+    for name, value in parameters.items():
+        setattr(self, name, value)

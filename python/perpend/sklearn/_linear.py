@@ -13,7 +13,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 import perpend
 from perpend import Digest, Fit, GradientDescent, PrincipalComponents
-from perpend.sklearn._inputs import AS_GIVEN, RandomState, seed_of
+from perpend.sklearn._inputs import AS_GIVEN, RandomState, seed_of, store_parameters
 
 Method = str | GradientDescent | PrincipalComponents
 
@@ -123,7 +123,7 @@ class LeastSquares(_Linear):
         threads: int | None = None,
         keep_digest: bool | Literal["auto"] = "auto",
     ) -> None:
-        vars(self).update((name, value) for name, value in locals().items() if name != "self")
+        store_parameters(**locals())
 
     keep_digest: bool | Literal["auto"]
 
@@ -195,7 +195,7 @@ class LeastSquaresCV(_Linear):
         random_state: RandomState = None,
         threads: int | None = None,
     ) -> None:
-        vars(self).update((name, value) for name, value in locals().items() if name != "self")
+        store_parameters(**locals())
 
     cv: object
     rule: Literal["min", "1se"]
@@ -209,7 +209,8 @@ class LeastSquaresCV(_Linear):
     ) -> Self:
         """Chooses the penalties, and refits on all rows. Rows of one group stay in one fold."""
         rows, targets, weights = self._rows(X, y, sample_weight)
-        options = self._options() | {"weights": weights, "rule": self.rule}
+        options = self._options()
+        options |= {"weights": weights, "rule": self.rule}
         if self.cv is None or isinstance(self.cv, Integral):
             if len(targets) == 1:
                 raise ValueError("1 sample cannot be split into folds")

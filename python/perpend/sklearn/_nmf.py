@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_non_neg
 
 import perpend
 from perpend import _native
-from perpend.sklearn._inputs import AS_GIVEN, RandomState, seed_of
+from perpend.sklearn._inputs import AS_GIVEN, RandomState, seed_of, store_parameters
 
 
 class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -33,7 +33,7 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         random_state: RandomState = None,
         threads: int | None = None,
     ) -> None:
-        vars(self).update((name, value) for name, value in locals().items() if name != "self")
+        store_parameters(**locals())
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Finds the components."""

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, functions
+from pyspark.sql import DataFrame
+from pyspark.sql.pandas.functions import ArrowUDFType, arrow_udf
 
 import perpend
 from perpend import CrossValidation, Fit, Path
@@ -87,7 +88,7 @@ def predict(
         return pa.array(found, pa.float64(), from_pandas=True)
 
     columns = (column_at(schema, position) for position in positions or [0])
-    prediction = functions.arrow_udf(of_batch, "double")(*columns)
+    prediction = arrow_udf(of_batch, "double", ArrowUDFType.SCALAR)(*columns)
     return numbered(frame).select("*", prediction).toDF(*names, output)
 
 

@@ -66,7 +66,7 @@ class Frame(Partitions):
 
 
 class Files(Partitions):
-    """The workers read the files themselves. Where there are more cores, they share Parquet files."""
+    """The workers read the files themselves. Spare cores take a share of a Parquet file."""
 
     def __init__(self, paths: Iterable[str | os.PathLike[str]]) -> None:
         roots = [root for path in paths for root in _matches(os.fspath(path))]
