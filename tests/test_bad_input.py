@@ -28,7 +28,7 @@ BAD_ARGUMENTS = [
     ({"X": X[:0], "y": y[:0]}, "no rows"),
     ({"y": np.empty((20, 0))}, r"\by\b"),
     ({"X": X[:, 0]}, r"X is 1-dimensional.*X\[:, None\]"),
-    ({"X": X[None]}, "X is 3-dimensional"),
+    ({"X": X[None, None]}, "X is 4-dimensional"),
     ({"y": 1.0}, "y is 0-dimensional"),
     ({"X": [[1, 2], [3]]}, "X is not an array of numbers"),
     ({"X": X + 1j}, "X must hold real numbers, but holds complex128"),

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
-from pyspark.sql.pandas.functions import ArrowUDFType, arrow_udf
+from pyspark.sql.pandas.functions import arrow_udf
 
 import perpend
 from perpend import CrossValidation, Fit, Path
@@ -88,8 +88,9 @@ def predict(
         return pa.array(found, pa.float64(), from_pandas=True)
 
     columns = (column_at(schema, position) for position in positions or [0])
-    prediction = arrow_udf(of_batch, "double", ArrowUDFType.SCALAR)(*columns)
-    return numbered(frame).select("*", prediction).toDF(*names, output)
+    # Its stubs lack the form that reads the type hints.
+    function = arrow_udf(of_batch, "double")  # type: ignore[call-overload, unused-ignore]
+    return numbered(frame).select("*", function(*columns)).toDF(*names, output)
 
 
 def find(frame: DataFrame, name: str) -> int:
