@@ -43,9 +43,10 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _rows(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, *, reset: bool = True
     ) -> tuple[Any, Any, Any]:
-        # The solver finds what is not finite as it reads X, which spares a pass over it.
-        checks = {"ensure_all_finite": False, "multi_output": True, "y_numeric": True}
-        X, y = validate_data(self, X, y, reset=reset, **AS_GIVEN, **checks)
+        # The solver finds what is not finite as it reads X and y, which spares a pass over them.
+        of_rows = AS_GIVEN | {"ensure_all_finite": False}
+        of_targets = of_rows | {"accept_sparse": False, "ensure_2d": False}
+        X, y = validate_data(self, X, y, reset=reset, validate_separately=(of_rows, of_targets))
         if sample_weight is not None:
             sample_weight = _check_sample_weight(sample_weight, X, dtype=np.float64)
         return X, y, sample_weight
