@@ -14,12 +14,12 @@ from support import assert_close
 
 pytest.importorskip("pyspark", reason="Spark is missing; run scripts/test-adapters")
 
-from pyspark.ml import Pipeline, PipelineModel  # noqa: E402
-from pyspark.ml.feature import VectorAssembler  # noqa: E402
-from pyspark.ml.linalg import Vectors  # noqa: E402
-from pyspark.ml.regression import LinearRegression  # noqa: E402
+from pyspark.ml import Pipeline, PipelineModel
+from pyspark.ml.feature import VectorAssembler
+from pyspark.ml.linalg import Vectors
+from pyspark.ml.regression import LinearRegression
 
-import cluster  # noqa: E402
+import cluster
 
 
 @pytest.fixture(scope="module")
@@ -130,6 +130,22 @@ def test_workers_read_files(spark, tmp_path):
     assert_same(found, perpend.fit("y ~ .", frame, lower=0))
 
 
+def test_workers_share_a_parquet_file(spark, tmp_path):
+    from perpend.spark._partitions import Files
+
+    frame, file = table(), tmp_path / "one.parquet"
+    frame.to_parquet(file, row_group_size=250)
+    assert Files([file])._pieces.getNumPartitions() == 2
+    options = {"l1": "cv", "ordered": True}
+    assert_same(perpend.spark.fit("y ~ .", file, **options), perpend.fit("y ~ .", frame, **options))
+    found = perpend.spark.fit("y ~ a + b", file, method="nesterov", l2=5.0)
+    assert_same(found, perpend.fit("y ~ a + b", frame, l2=5.0), 1e-4)
+    frame.loc[520, "y"] = np.inf
+    frame.to_parquet(file, row_group_size=250)
+    with pytest.raises(ValueError, match=r"one\.parquet, row 521, column `y`"):
+        perpend.spark.LeastSquares(formula="y ~ b").fit(file)
+
+
 def test_a_named_gradient_method_sends_only_gradients(skewed, monkeypatch):
     from perpend.spark._partitions import Frame
 
@@ -173,6 +189,10 @@ def test_refusals(skewed):
         perpend.spark.fit("y ~ a", skewed.limit(0))
     with pytest.raises(perpend.InfeasibleError):
         perpend.spark.fit("y ~ a", skewed, lower=1, upper=0)
+    with pytest.raises(ValueError, match="`a` holds no vectors"):
+        perpend.spark.LeastSquares(featuresCol="a", labelCol="y").fit(skewed)
+    with pytest.raises(ValueError, match="for paths, set a formula"):
+        perpend.spark.LeastSquares().fit("rows.parquet")
 
 
 def test_a_pipeline_saves_loads_and_transforms(skewed, tmp_path):
@@ -191,8 +211,9 @@ def test_a_pipeline_saves_loads_and_transforms(skewed, tmp_path):
     found = PipelineModel.load(str(tmp_path / "model")).transform(rows).drop("features").toPandas()
     frame = table().dropna()
     first = perpend.fit("y ~ a + b + count", frame, weights="w", constraints="b >= -1", l2=0.1)
-    assert_close(found["prediction"].to_numpy(), first.predict(frame))
-    assert_close(found["second"].to_numpy(), perpend.fit("y ~ zone + a", frame).predict(frame))
+    assert len(found) == len(frame)
+    assert_close(found["prediction"].to_numpy(), first.predict(found))
+    assert_close(found["second"].to_numpy(), perpend.fit("y ~ zone + a", frame).predict(found))
 
 
 def vectors(spark, X, y):
@@ -216,7 +237,7 @@ def test_the_manual(spark, tmp_path, monkeypatch):
     test_docs.test_examples_run("spark.md", tmp_path, monkeypatch)
 
 
-def test_one_pass_outlives_an_executor(skewed, tmp_path):
+def test_one_pass_outlives_an_executor(spark, tmp_path):
     kill = partial(cluster.kill_own_executor_once, tmp_path / "marker", os.getpid())
 
     def killing(batches):
@@ -225,22 +246,22 @@ def test_one_pass_outlives_an_executor(skewed, tmp_path):
                 kill()
             yield batch
 
-    rows = spread(skewed.sparkSession, table())
+    rows = spread(spark, table())
     found = perpend.spark.fit("y ~ .", rows.mapInArrow(killing, rows.schema), lower=0)
     assert (tmp_path / "marker").read_text() == "killed"
     assert_same(found, perpend.fit("y ~ .", table(), lower=0))
 
 
-def test_100_000_sparse_columns_outlive_an_executor(spark, tmp_path):
+def test_100_000_sparse_columns_outlive_an_executor(spark, tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     X = sparse.random_array((3000, 100_000), density=2e-4, rng=rng, format="csr")
     y = X @ rng.normal(size=100_000) + rng.normal(1, 0.1, 3000)
-    marker, test_process = tmp_path / "marker", os.getpid()
+    marker = tmp_path / "marker"
+    kill = partial(cluster.kill_own_executor_once, marker, os.getpid())
 
     def lose_cached_rows(state):
         if state.iteration == 2:
-            task = spark.sparkContext.parallelize([marker], 1)
-            task.foreach(lambda it: cluster.kill_own_executor_once(it, test_process))
+            monkeypatch.setattr("perpend._spark_tasks.answer", partial(cluster.answer_after, kill))
 
     options, frame = {"l2": 0.02, "lower": 0, "standardize": False}, vectors(spark, X, y)
     found = perpend.spark.fit("label ~ .", frame, callback=lose_cached_rows, **options)

@@ -1,6 +1,6 @@
 """Linear regression under constraints and penalties."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral
 from typing import Any, Literal, Self
 
@@ -13,7 +13,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 import perpend
 from perpend import Digest, Fit, GradientDescent, PrincipalComponents
-from perpend.sklearn._inputs import AS_GIVEN, RandomState, seed_of
+from perpend.sklearn._inputs import AS_GIVEN, RandomState, seed_of, store_parameters
 
 Method = str | GradientDescent | PrincipalComponents
 
@@ -43,20 +43,31 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _rows(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, *, reset: bool = True
     ) -> tuple[Any, Any, Any]:
-        # The solver finds what is not finite as it reads X, which spares a pass over it.
-        checks = {"ensure_all_finite": False, "multi_output": True, "y_numeric": True}
-        X, y = validate_data(self, X, y, reset=reset, **AS_GIVEN, **checks)
+        # The solver finds what is not finite as it reads X and y, which spares a pass over them.
+        of_rows = AS_GIVEN | {"ensure_all_finite": False}
+        of_targets = of_rows | {"accept_sparse": False, "ensure_2d": False}
+        X, y = validate_data(self, X, y, reset=reset, validate_separately=(of_rows, of_targets))
         if sample_weight is not None:
             sample_weight = _check_sample_weight(sample_weight, X, dtype=np.float64)
         return X, y, sample_weight
 
     def _options(self) -> dict[str, Any]:
-        names = getattr(self, "feature_names_in_", None)
-        return {name: getattr(self, name) for name in _OPTIONS} | {
-            "intercept": self.fit_intercept,
-            "seed": seed_of(self.random_state),
-            "_column_names": None if names is None else list(names),
-        }
+        options = {name: getattr(self, name) for name in _OPTIONS}
+        if isinstance(options["constraints"], Iterator):
+            raise ValueError("constraints must be a list: an iterator would be empty at a refit")
+        if options["constraints"] is not None or options["penalty_weights"] is not None:
+            options["_column_names"] = self._column_names()
+        return options | {"intercept": self.fit_intercept, "seed": seed_of(self.random_state)}
+
+    def _column_names(self) -> list[str] | None:
+        if not hasattr(self, "feature_names_in_"):
+            return None
+        names, seen = list(self.feature_names_in_), {"Intercept"} if self.fit_intercept else set()
+        for name in names:
+            if name in seen:
+                raise ValueError(f"two coefficients would be named `{name}`; rename the column")
+            seen.add(name)
+        return names
 
     def _adopt(self, fit: Fit | list[Fit]) -> Self:
         self.fit_: Fit | list[Fit] = fit
@@ -113,7 +124,7 @@ class LeastSquares(_Linear):
         threads: int | None = None,
         keep_digest: bool | Literal["auto"] = "auto",
     ) -> None:
-        vars(self).update((name, value) for name, value in locals().items() if name != "self")
+        store_parameters(**locals())
 
     keep_digest: bool | Literal["auto"]
 
@@ -185,7 +196,7 @@ class LeastSquaresCV(_Linear):
         random_state: RandomState = None,
         threads: int | None = None,
     ) -> None:
-        vars(self).update((name, value) for name, value in locals().items() if name != "self")
+        store_parameters(**locals())
 
     cv: object
     rule: Literal["min", "1se"]
@@ -199,7 +210,8 @@ class LeastSquaresCV(_Linear):
     ) -> Self:
         """Chooses the penalties, and refits on all rows. Rows of one group stay in one fold."""
         rows, targets, weights = self._rows(X, y, sample_weight)
-        options = self._options() | {"weights": weights, "rule": self.rule}
+        options = self._options()
+        options |= {"weights": weights, "rule": self.rule}
         if self.cv is None or isinstance(self.cv, Integral):
             if len(targets) == 1:
                 raise ValueError("1 sample cannot be split into folds")

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, functions
+from pyspark.sql import DataFrame
+from pyspark.sql.pandas.functions import arrow_udf
 
 import perpend
 from perpend import CrossValidation, Fit, Path
@@ -73,11 +74,10 @@ def predict(
     names, schema = frame.columns, frame.schema
     if output in names:
         raise ValueError(f"there is a column named `{output}` already")
-    positions = (
-        Cluster.columns_to_predict(fit, names) if vectors is None else [find(frame, vectors)]
-    )
-    if vectors is not None and not holds_vectors(schema[positions[0]]):
-        raise ValueError(f"`{vectors}` holds no vectors")
+    if vectors is None:
+        positions = Cluster.columns_to_predict(fit, names)
+    else:
+        positions = [find_vectors(frame, vectors)]
     if not positions and len(fit.coef):
         raise ValueError("this fit has no names to find; name a column of vectors")
     used = None if vectors is not None else [names[position] for position in positions or [0]]
@@ -88,11 +88,19 @@ def predict(
         return pa.array(found, pa.float64(), from_pandas=True)
 
     columns = (column_at(schema, position) for position in positions or [0])
-    prediction = functions.arrow_udf(of_batch, "double")(*columns)
-    return numbered(frame).select("*", prediction).toDF(*names, output)
+    # Its stubs lack the form that reads the type hints.
+    function = arrow_udf(of_batch, "double")  # type: ignore[call-overload, unused-ignore]
+    return numbered(frame).select("*", function(*columns)).toDF(*names, output)
 
 
 def find(frame: DataFrame, name: str) -> int:
     if frame.columns.count(name) != 1:
         raise ValueError(f"the DataFrame must have one column named `{name}`")
     return frame.columns.index(name)
+
+
+def find_vectors(frame: DataFrame, name: str) -> int:
+    position = find(frame, name)
+    if not holds_vectors(frame.schema[position]):
+        raise ValueError(f"`{name}` holds no vectors; make some with a VectorAssembler")
+    return position

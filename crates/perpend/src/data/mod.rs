@@ -98,6 +98,12 @@ pub trait Data: Sync {
         self.arrays()?.sparse.map(Sparse::entries)
     }
 
+    /// The same X with only this target, which must exist.
+    fn one_target(&self, target: usize) -> Result<Box<dyn Data + '_>> {
+        let refusal = || Error::unsupported("with this method, a GPU takes only one target");
+        Ok(Box::new(self.arrays().ok_or_else(refusal)?.targets(target..target + 1)))
+    }
+
     /// Whether the rows are elsewhere, and meant to send only gradients.
     fn is_remote(&self) -> bool {
         false
