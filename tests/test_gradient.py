@@ -329,3 +329,15 @@ def test_bad_settings_name_the_value_and_the_rule(settings, words):
 def test_a_pairing_that_cannot_work_is_refused(options, words):
     with pytest.raises(ValueError, match=words):
         perpend.solve(*small(), **options)
+
+
+def test_keywords_adjust_a_method_as_its_object_does():
+    X, y = regression(0, 100, 3)
+    knobs = {"learning_rate": 0.01, "batch_size": 8, "momentum": 0.5, "decay": 0.1}
+    found = perpend.solve(X, y, stop_loss=5, **knobs)
+    expected = perpend.solve(X, y, stop_loss=5, method=perpend.GradientDescent(**knobs))
+    assert np.array_equal(found.coef, expected.coef)
+    with pytest.raises(ValueError, match="takes no gradient settings"):
+        perpend.solve(X, y, method="direct", learning_rate=0.1)
+    with pytest.raises((TypeError, ValueError), match=r"learning_rate|method"):
+        perpend.curve_fit("y ~ a*x", {"x": y, "y": y}, start={"a": 0}, learning_rate=0.1)

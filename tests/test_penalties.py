@@ -182,3 +182,11 @@ def test_principal_component_regression(standardize, shape):
 def test_bad_penalties_are_named(function, options, words):
     with pytest.raises(ValueError, match=words):
         function(*regression(0, 9, 3), **options)
+
+
+def test_solve_takes_the_choice_of_cross_validation():
+    X, y = regression(0, 100, 6)
+    fit, search = perpend.solve(X, y, l1="cv", lower=0), perpend.cross_validate(X, y, lower=0)
+    assert fit.l1 == search.l1 > 0
+    assert np.array_equal(fit.coef, search.fit.coef)
+    assert [it.l1 for it in perpend.path(X, y, l1=[1, 0.5]).fits] == [1, 0.5]

@@ -81,8 +81,8 @@ class _Reading(TypedDict, total=False):
     sheet: str | int | None
 
 class _Constraints(TypedDict, total=False):
-    lower: ArrayLike | None
-    upper: ArrayLike | None
+    lower: ArrayLike | Mapping[str, float] | None
+    upper: ArrayLike | Mapping[str, float] | None
     sum_to: float | None
     A_eq: ArrayLike | None
     b_eq: ArrayLike | None
@@ -97,6 +97,10 @@ class _Run(_Constraints, total=False):
     seed: int
     threads: int | None
     device: str | None
+    learning_rate: float | None
+    batch_size: int | None
+    momentum: float | None
+    decay: float
     stop_loss: float | None
     stop_gradient: float | None
     stop_change: float | None
@@ -468,7 +472,9 @@ def curve_fit(
     **options: Unpack[_Curve],
 ) -> Fit: ...
 def nmf(V: _Matrix, rank: int, **options: Unpack[_Nmf]) -> Factorization: ...
-def transform(v: _Matrix, h: ArrayLike, l1: float, l2: float, threads: int | None) -> _Array: ...
+def transform(
+    v: _Matrix, h: ArrayLike, names: list[str] | None, l1: float, l2: float, threads: int | None
+) -> _Array: ...
 def minimize(
     function: _Function, start: ArrayLike, **options: Unpack[_Minimize]
 ) -> results.Minimum: ...

@@ -30,6 +30,7 @@ class Factorization:
     l2: float
     history: dict[str, Array] = field(repr=False)
     values: Array = field(repr=False)
+    names: list[str] | None = field(repr=False)
     _summary: str = field(repr=False)
 
     @property
@@ -39,7 +40,7 @@ class Factorization:
 
     def transform(self, V: "_Matrix", *, threads: int | None = None) -> Array:
         """The best W for new rows, with the same H and the same penalties."""
-        return transform(V, self.H, self.l1, self.l2, threads)
+        return transform(V, self.H, self.names, self.l1, self.l2, threads)
 
     def summary(self) -> str:
         """The table that `perpend nmf` prints."""

@@ -115,6 +115,7 @@ struct Components {
     values: Vec<f64>,
     rank: usize,
     columns: usize,
+    names: Option<Vec<String>>,
 }
 
 pub fn run(flags: &Flags) -> Result<(), Failure> {
@@ -136,7 +137,8 @@ pub fn run(flags: &Flags) -> Result<(), Failure> {
     let given = saved.map(|path| Components::read(path, threads)).transpose()?;
     let numbering =
         Numbering { first_index: flags.first_index, columns: given.as_ref().map(|it| it.columns) };
-    let MatrixFile { matrix, names, .. } = flags.input.matrix(file, numbering, threads)?;
+    let MatrixFile { matrix, names, .. } = (flags.input.matrix(file, numbering, threads)?)
+        .in_order(given.as_ref().and_then(|it| it.names.as_deref()))?;
 
     let rank = flags.rank.or(given.as_ref().map(|it| it.rank)).unwrap_or_default();
     let nmf = Nmf { rank, l1: flags.l1, l2: flags.l2, restarts: flags.restarts };
@@ -213,6 +215,11 @@ impl Components {
         let columns = file.matrix.view()?.shape().0;
         let (turned, rank) = file.into_dense(columns)?;
         let values = (0..rank).flat_map(|k| turned.iter().skip(k).step_by(rank).copied());
-        Ok(Self { values: values.collect(), rank, columns })
+        Ok(Self {
+            values: values.collect(),
+            rank,
+            columns,
+            names: perpend_table::factor_labels(path)?,
+        })
     }
 }

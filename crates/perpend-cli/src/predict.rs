@@ -31,7 +31,7 @@ pub fn run(flags: &flags::Predict) -> Result<(), Failure> {
     })
 }
 
-/// A model of arrays has no names, so it takes the columns in their order.
+/// Columns are matched by name where both the model and the file have names, and else by position.
 fn of_matrix(
     model: &Model,
     band: Option<&Band<'_>>,
@@ -45,7 +45,7 @@ fn of_matrix(
     let numbering =
         Numbering { first_index: flags.first_index, columns: Some(model.fit.columns()) };
     let threads = flags.machine.threads()?;
-    let file = flags.input.matrix(path, numbering, threads)?;
+    let file = flags.input.matrix(path, numbering, threads)?.in_order(model.columns.as_deref())?;
     let (x, targets) = (file.matrix.view()?, model.fit.outcomes.len());
     let mut all = model.fit.predict(x)?;
     let rows = all.len() / targets;

@@ -26,7 +26,8 @@ pub fn run(flags: &flags::Solve) -> Result<(), Failure> {
 
     let numbering = Numbering { first_index: flags.first_index, columns: None };
     let read = |path: &Path, numbering| flags.input.matrix(path, numbering, settings.threads);
-    let MatrixFile { matrix, labels, .. } = read(x, numbering)?;
+    let MatrixFile { matrix, labels, names, .. } = read(x, numbering)?;
+    let names = names.filter(|names| perpend_table::labels::are_usable(names));
     let (x, (rows, columns)) = (matrix.view()?, matrix.view()?.shape());
     let beside = |path: &Path| read(path, Numbering::default())?.into_dense(rows);
     let (y, targets) = match (y, labels) {
@@ -40,7 +41,7 @@ pub fn run(flags: &flags::Solve) -> Result<(), Failure> {
     let on_gpu = gpu.map(|gpu| GpuRows::of_host(&gpu, data)).transpose()?;
     let placed = on_gpu.as_ref().map_or(&data as &dyn Data, |rows| rows);
 
-    let naming = Naming::of_arrays(columns, flags.intercept);
+    let naming = Naming::of_columns(names.as_deref(), columns, flags.intercept);
     let constraints = naming.constraints(requirements)?;
     let factors =
         problem.penalty_weights.as_ref().map(|it| naming.penalty_weights(it)).transpose()?;
@@ -56,7 +57,8 @@ pub fn run(flags: &flags::Solve) -> Result<(), Failure> {
         Some(found) => (found.fit.clone(), [found.l1[found.chosen], found.l2[found.chosen]]),
         None => (posed.solve_with(&settings)?, [l1, l2]),
     };
-    let model = Model { active: fit.bindings(&constraints), ..Model::new(fit) };
+    let model =
+        Model { active: fit.bindings(&constraints), columns: names.clone(), ..Model::new(fit) };
     let review = &flags.saving.review;
     let reads =
         if model.fit.outcomes.len() > 1 { review.needs_rows() } else { review.wants_rows() };

@@ -182,7 +182,7 @@ impl Fit {
             (None, Some(_)) if Array::new("X", x)?.dimensions() == 1 => {
                 Array::new("X", x)?.vector()?
             }
-            _ => return Ok(x.clone()),
+            _ => return self.in_order(x),
         };
         let rows = column.len();
         Ok(PyArray1::from_vec(py, column).reshape([rows, 1])?.into_any())

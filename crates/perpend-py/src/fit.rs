@@ -41,6 +41,11 @@ impl Fit {
         Self { function: function.map(|function| function.clone().unbind()), ..self }
     }
 
+    /// A data frame with the columns of the fit of arrays, in their order.
+    pub fn in_order<'py>(&self, x: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        crate::labels::in_order(x, self.model.columns.as_deref())
+    }
+
     pub fn with_bindings(self, active: Vec<Binding>) -> Self {
         Self { model: Model { active, ..self.model }, unmarked: Vec::new(), ..self }
     }
@@ -169,16 +174,16 @@ impl Fit {
         self.bindings().iter().filter_map(|it| Some((&it.label, it.slack?))).into_py_dict(py)
     }
 
-    /// The strength of the lasso on a table, given or chosen; None for arrays.
+    /// The strength of the lasso, given or chosen.
     #[getter]
     fn l1(&self) -> Option<f64> {
-        self.model.source.as_ref().map(|source| source.l1)
+        self.model.penalties().map(|[l1, _]| l1)
     }
 
-    /// The strength of the ridge on a table, given or chosen; None for arrays.
+    /// The strength of the ridge, given or chosen.
     #[getter]
     fn l2(&self) -> Option<f64> {
-        self.model.source.as_ref().map(|source| source.l2)
+        self.model.penalties().map(|[_, l2]| l2)
     }
 
     /// The figures on the rows that `test_size` held out, or None.
@@ -311,7 +316,7 @@ impl Fit {
             let columns = array.targets()?;
             py.detach(|| self.model.predict_curve(columns)).map_err(exception)?
         } else {
-            let given = Design::new("X", X)?;
+            let given = Design::new("X", &self.in_order(X)?)?;
             let design = given.matrix()?;
             py.detach(|| self.model.fit.predict(design)).map_err(exception)?
         };
@@ -338,7 +343,7 @@ impl Fit {
                 vec![curve::score(&self.predict(X, None)?, y, weights)?]
             }
             (None, Some(y), _) => {
-                let rows = Rows::new(X, y, weights)?;
+                let rows = Rows::new(&self.in_order(X)?, y, weights)?;
                 let data = rows.arrays()?;
                 py.detach(|| self.model.fit.score(data)).map_err(exception)?
             }

@@ -31,12 +31,13 @@ const DEFAULT_TEST_SIZE: f64 = 0.2;
 /// A stack of problems, with X batch x n x p and y batch x n, gives `Fits`.
 ///
 /// The problem: weights, intercept=False, l1=0, l2=0, standardize=False, penalty_weights.
+///     l1="cv" or l2="cv" takes the choice of `cross_validate`.
 /// Constraints: lower, upper, sum_to, A_eq, b_eq, A_ub, b_ub, and constraints, a list of sets and of
-///     texts about x0, x1, ... and Intercept.
+///     texts about Intercept and x0, x1, ... or a data frame's own names.
 /// The run: method="auto", tol=1e-10, max_iter, start, seed=0, threads, and device, which is "cpu" or
 ///     "cuda". By default the work is done where X is.
 /// Iterative methods: stop_loss, stop_gradient, stop_change, stop_step, max_time, patience, min_gain,
-///     validation=(X, y), callback, progress, keep_coef.
+///     learning_rate, batch_size, momentum, decay, validation=(X, y), callback, progress, keep_coef.
 ///
 /// Raises ValueError for bad input, and InfeasibleError for constraints that contradict each other.
 /// Warns with ConvergenceWarning if the problem was not solved.
@@ -54,7 +55,10 @@ pub fn solve<'py>(
     if X.is_instance_of::<PyString>() {
         return Err(bad_input("X must hold real numbers, but holds text; for a formula, use fit"));
     }
-    let options = Options::new(options, &["device"])?;
+    let (given, options) = (options, Options::new(options, &["device"])?);
+    if [&options.l1, &options.l2].iter().any(|it| it.grid == Strengths::Auto) {
+        return cross_validate(X, y, given)?.getattr("fit");
+    }
     options.refuse_grid()?;
     let needs = Needs { is_single: true, ..Needs::default() };
     let fit =

@@ -10,6 +10,7 @@ use crate::cluster::Whereabouts;
 use crate::error::{bad_input, exception};
 use crate::fit::Fit;
 use crate::interrupt::interruptible;
+use crate::labels;
 use crate::objects::build;
 use crate::options::{Options, Run};
 use crate::placed::{Device, Held, Placed};
@@ -29,7 +30,13 @@ pub struct Job<'a> {
 }
 
 pub enum Origin<'a> {
-    Arrays { constraints: &'a [Constraint], columns: usize, intercept: bool, has_target_axis: bool },
+    Arrays {
+        constraints: &'a [Constraint],
+        columns: usize,
+        intercept: bool,
+        has_target_axis: bool,
+        names: Option<&'a [String]>,
+    },
     Table(&'a Prepared<'a>),
 }
 
@@ -46,7 +53,9 @@ pub struct Needs {
 impl Job<'_> {
     pub fn naming(&self) -> Naming<'_> {
         match self.origin {
-            Origin::Arrays { columns, intercept, .. } => Naming::of_arrays(columns, intercept),
+            Origin::Arrays { columns, intercept, names, .. } => {
+                Naming::of_columns(names, columns, intercept)
+            }
             Origin::Table(prepared) => prepared.naming(),
         }
     }
@@ -54,8 +63,9 @@ impl Job<'_> {
     pub fn fit(&self, mut fit: perpend::Fit) -> Result<Fit> {
         fit.record.held_out[0] = self.test_size;
         match self.origin {
-            Origin::Arrays { constraints, has_target_axis, .. } => {
-                Ok(Fit::new(Model::new(fit), constraints.to_vec(), has_target_axis))
+            Origin::Arrays { constraints, has_target_axis, names, .. } => {
+                let model = Model { columns: names.map(<[String]>::to_vec), ..Model::new(fit) };
+                Ok(Fit::new(model, constraints.to_vec(), has_target_axis))
             }
             Origin::Table(prepared) => prepared.model(fit, self.settings.threads).map(Fit::from),
         }
@@ -180,6 +190,8 @@ fn on_arrays<'py, R: Send>(
         ));
     }
     let (py, device) = (x.py(), &Device::new(options.extra("device"))?);
+    let own = options.column_names.clone().or_else(|| labels::names(x));
+    let names = own.as_deref();
     let rows = Placed::new(x, y, options.weights.as_ref(), device)?;
     let holdout =
         Holdout::new("test_size", needs.test_size, options.run.settings.seed).map_err(exception)?;
@@ -192,12 +204,12 @@ fn on_arrays<'py, R: Send>(
         _ => (all, None),
     };
     let validation =
-        options.validation.as_ref().map(|it| validation_rows(it, device)).transpose()?;
+        options.validation.as_ref().map(|it| validation_rows(it, names, device)).transpose()?;
     let validation = validation.as_ref().map(|rows| rows.held(py)).transpose()?;
 
     let columns = data.data().shape().columns;
     Options::check_widths(&options.widths, columns).map_err(exception)?;
-    let naming = Naming::of_columns(options.column_names.as_deref(), columns, intercept);
+    let naming = Naming::of_columns(names, columns, intercept);
     let constraints = &naming.constraints(options.requirements).map_err(exception)?;
     let weights = options
         .penalty_weights
@@ -220,7 +232,7 @@ fn on_arrays<'py, R: Send>(
                     .penalty_weights(weights.as_deref()),
                 settings: Settings { validation: validation.as_ref().map(Held::data), ..*settings },
                 test: test.as_ref().map(Held::data),
-                origin: Origin::Arrays { constraints, columns, intercept, has_target_axis },
+                origin: Origin::Arrays { constraints, columns, intercept, has_target_axis, names },
                 test_size,
             })
         })
@@ -233,10 +245,14 @@ fn on_arrays<'py, R: Send>(
     interruptible(py, run.settings.threads, solve)
 }
 
-fn validation_rows<'py>(given: &Bound<'py, PyAny>, device: &Device) -> PyResult<Placed<'py>> {
+fn validation_rows<'py>(
+    given: &Bound<'py, PyAny>,
+    names: Option<&[String]>,
+    device: &Device,
+) -> PyResult<Placed<'py>> {
     match given.extract::<Vec<Bound<'py, PyAny>>>().as_deref() {
-        Ok([x, y]) => Placed::new(x, y, None, device),
-        Ok([x, y, weights]) => Placed::new(x, y, Some(weights), device),
+        Ok([x, y]) => Placed::new(&labels::in_order(x, names)?, y, None, device),
+        Ok([x, y, weights]) => Placed::new(&labels::in_order(x, names)?, y, Some(weights), device),
         _ => Err(bad_input("validation must be (X, y) or (X, y, weights)")),
     }
 }

@@ -13,6 +13,7 @@ mod fit;
 mod functions;
 mod interrupt;
 mod job;
+mod labels;
 mod minimize;
 mod nmf;
 mod objects;

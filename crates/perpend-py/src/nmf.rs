@@ -11,6 +11,7 @@ use crate::array::Array;
 use crate::curve::refuse;
 use crate::error::{bad_input, warn_if_unsolved};
 use crate::interrupt::interruptible;
+use crate::labels;
 use crate::objects::build;
 use crate::options::{Extras, Options, name_the_option};
 use crate::output::history;
@@ -91,6 +92,7 @@ pub fn nmf<'py>(
         l2 = problem.l2,
         history = history(py, &found.history, &[], 0)?,
         values = PyArray1::from_slice(py, &found.values),
+        names = labels::names(V),
         _summary = perpend_report::factor_summary(&found, None),
     )
 }
@@ -100,10 +102,12 @@ pub fn nmf<'py>(
 pub fn transform<'py>(
     v: &Any<'py>,
     h: &Any<'py>,
+    names: Option<Vec<String>>,
     l1: f64,
     l2: f64,
     threads: Option<usize>,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let v = &labels::in_order(v, names.as_deref())?;
     let (py, v, h) = (v.py(), Design::new("V", v)?, Array::new("H", h)?);
     let (v, h) = (v.matrix()?, h.design()?);
     let threads =

@@ -12,6 +12,7 @@ use crate::fit::Fit;
 use crate::objects;
 
 const READING: [&str; 6] = ["missing", "separator", "decimal", "header_row", "no_header", "sheet"];
+const DESCENT: [&str; 4] = ["learning_rate", "batch_size", "momentum", "decay"];
 
 /// The options that only some functions take.
 pub type Extras = &'static [&'static str];
@@ -56,7 +57,7 @@ pub struct Run {
 impl<'py> Options<'py> {
     /// A value of `None` is the same as leaving an option out.
     pub fn new(given: Option<&Bound<'py, PyDict>>, extras: Extras) -> PyResult<Self> {
-        let (mut options, mut matrices) = (Self::default(), [const { None }; 4]);
+        let (mut options, mut matrices, mut descent) = (Self::default(), [const { None }; 4], None);
         for (name, value) in given.into_iter().flatten() {
             let name = name.cast::<PyString>()?.to_str()?;
             let matrix = ["A_eq", "b_eq", "A_ub", "b_ub"].iter().position(|&it| it == name);
@@ -64,10 +65,13 @@ impl<'py> Options<'py> {
                 matrices[position] = Some(value).filter(|value| !value.is_none());
             } else if let Some(&extra) = extras.iter().find(|&&extra| extra == name) {
                 options.extras.extend((!value.is_none()).then_some((extra, value)));
+            } else if DESCENT.contains(&name) {
+                descent.get_or_insert_with(|| PyDict::new(value.py())).set_item(name, value)?;
             } else if let Err(error) = options.read(name, &value) {
                 return Err(name_the_option(name, &value, error));
             }
         }
+        descent.map_or(Ok(()), |given| options.adjust_method(&given))?;
         let [a_eq, b_eq, a_ub, b_ub] = matrices;
         options.add_rows(["A_eq", "b_eq"], a_eq, b_eq)?;
         options.add_rows(["A_ub", "b_ub"], a_ub, b_ub)?;
@@ -92,17 +96,12 @@ impl<'py> Options<'py> {
 
     fn read(&mut self, name: &str, value: &Bound<'py, PyAny>) -> PyResult<()> {
         let (given, settings) = ((!value.is_none()).then_some(value), &mut self.run.settings);
-        let mut require =
-            |constraint: Option<Constraint>| self.requirements.extend(constraint.map(Into::into));
         match name {
             "intercept" => self.intercept = value.extract()?,
-            "lower" => {
-                require(given.map(|it| limits("lower", it)).transpose()?.map(Constraint::lower))
-            }
-            "upper" => {
-                require(given.map(|it| limits("upper", it)).transpose()?.map(Constraint::upper))
-            }
-            "sum_to" => require(value.extract::<Option<f64>>()?.map(Constraint::sum_to)),
+            "lower" | "upper" => given.map_or(Ok(()), |it| self.add_bounds(name == "lower", it))?,
+            "sum_to" => self
+                .requirements
+                .extend(value.extract::<Option<f64>>()?.map(|it| Constraint::sum_to(it).into())),
             "constraints" => self.requirements.extend(objects::requirements(value)?),
             "_column_names" => self.column_names = value.extract()?,
             "weights" => self.weights = given.cloned(),
@@ -154,6 +153,45 @@ impl<'py> Options<'py> {
             _ => return Err(PyTypeError::new_err("no such keyword argument")),
         }
         Ok(())
+    }
+
+    /// A number, one for each coefficient, or some by name in a dict or a pandas series.
+    fn add_bounds(&mut self, is_lower: bool, given: &Bound<'py, PyAny>) -> PyResult<()> {
+        let (name, relation) = if is_lower { ("lower", ">=") } else { ("upper", "<=") };
+        let Some(named) = by_name(given)? else {
+            let bound = if is_lower { Constraint::lower } else { Constraint::upper };
+            self.requirements.push(bound(limits(name, given)?).into());
+            return Ok(());
+        };
+        let open = if is_lower { f64::NEG_INFINITY } else { f64::INFINITY };
+        for (column, limit) in named.into_iter().filter(|it| it.1 != open) {
+            let text = format!("`{column}` {relation} {limit:?}");
+            self.requirements.push(Requirement::parse(&text).map_err(exception)?);
+        }
+        Ok(())
+    }
+
+    /// Applies the keywords that adjust a gradient method, as the flags of the same names do.
+    fn adjust_method(&mut self, given: &Bound<'py, PyDict>) -> PyResult<()> {
+        fn get<'py, T: FromPyObjectOwned<'py>>(
+            all: &Bound<'py, PyDict>,
+            name: &str,
+        ) -> PyResult<Option<T>> {
+            let Some(value) = all.get_item(name)?.filter(|it| !it.is_none()) else {
+                return Ok(None);
+            };
+            value
+                .extract()
+                .map(Some)
+                .map_err(|it: T::Error| name_the_option(name, &value, it.into()))
+        }
+        let (rate, size) = (get(given, "learning_rate")?, get(given, "batch_size")?);
+        let (momentum, decay) = (get(given, "momentum")?, get(given, "decay")?);
+        let adjusted = self.run.settings.method.adjusted(|it| {
+            (it.learning_rate, it.batch_size) = (rate.or(it.learning_rate), size.or(it.batch_size));
+            (it.momentum, it.decay) = (momentum.or(it.momentum), decay.unwrap_or(it.decay));
+        });
+        adjusted.map(|method| self.run.settings.method = method).map_err(exception)
     }
 
     /// A x = b or A x ≤ b. A vector counts as a single row.
@@ -253,8 +291,22 @@ pub fn limits(name: &'static str, object: &Bound<'_, PyAny>) -> PyResult<Limits>
 }
 
 fn penalty_weights(value: &Bound<'_, PyAny>) -> PyResult<PenaltyWeights> {
-    match value.cast::<PyDict>() {
-        Ok(named) => named.items().extract().map(PenaltyWeights::Named),
-        Err(_) => Array::new("penalty_weights", value)?.vector().map(PenaltyWeights::Each),
+    match by_name(value)? {
+        Some(named) => Ok(PenaltyWeights::Named(named)),
+        None => Array::new("penalty_weights", value)?.vector().map(PenaltyWeights::Each),
     }
+}
+
+/// The entries of a dict, or of a pandas series whose labels are text.
+fn by_name(value: &Bound<'_, PyAny>) -> PyResult<Option<Vec<(String, f64)>>> {
+    let is_number = value.is_instance_of::<PyFloat>() || value.is_instance_of::<PyInt>();
+    if is_number || !value.is_instance_of::<PyDict>() && crate::labels::labels(value).is_none() {
+        return Ok(None);
+    }
+    value
+        .call_method0("items")?
+        .try_iter()?
+        .map(|item| item?.extract())
+        .collect::<PyResult<_>>()
+        .map(Some)
 }

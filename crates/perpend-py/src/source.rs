@@ -68,7 +68,7 @@ fn paths(data: &Bound<'_, PyAny>) -> Option<Vec<PathBuf>> {
 
 fn frame(data: &Bound<'_, PyAny>) -> PyResult<Option<Input>> {
     if let Ok(digest) = data.cast::<crate::stream::Digest>() {
-        return digest.try_borrow()?.input().map(Some);
+        return digest.get().input(data.py()).map(Some);
     }
     // pandas speaks Arrow only where pyarrow is installed, and then adds its index as a column.
     if data.is_instance_of::<PyDict>() || (data.hasattr("iloc")? && data.hasattr("columns")?) {

@@ -64,7 +64,7 @@ impl<'py> Arguments<'py> {
             .iter()
             .map(|(input, axes, array)| Ok((*input, layers(*input, *axes, array)?)));
         let stack = Stack::new(layers.collect::<PyResult<Vec<_>>>()?).map_err(exception)?;
-        let common = specification(&self.options, stack.columns()).map_err(exception)?;
+        let common = specification(&self.options, stack.columns(), None).map_err(exception)?;
         let run = &self.options.run;
         interruptible(py, run.settings.threads, |threads| work(&stack, &common, run, threads))
     }

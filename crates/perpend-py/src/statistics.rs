@@ -107,7 +107,7 @@ impl Fit {
                 model.predict_band(source.open()?, &band(threads)?, threads)
             })?
         } else {
-            let given = Design::new("X", X)?;
+            let given = Design::new("X", &self.in_order(X)?)?;
             let x = given.matrix()?;
             interruptible(py, Threads::default(), |threads| band(threads)?.at(x, threads))?
         };

@@ -24,6 +24,7 @@ mod factors;
 mod follow;
 mod formula;
 mod grammar;
+pub mod labels;
 mod matrix;
 mod model;
 mod ordered;
@@ -39,7 +40,7 @@ mod workbook;
 
 pub use curve::{CurveModel, CurveRegression, Parameters};
 pub use error::{Error, Place, Result};
-pub use factors::{factor_csv, save_factor};
+pub use factors::{factor_csv, factor_labels, save_factor};
 pub use follow::{Follow, Output};
 pub use matrix::{MatrixFile, Numbering};
 pub use model::{Model, Source, Tuning};

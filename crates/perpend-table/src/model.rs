@@ -16,6 +16,8 @@ pub struct Model {
     pub active: Vec<Binding>,
     /// `None` for a linear model.
     pub curve: Option<CurveModel>,
+    /// For a fit of arrays, the names of the columns, if they came with any.
+    pub columns: Option<Vec<String>>,
 }
 
 /// How a model was made from a table.
@@ -57,7 +59,7 @@ pub struct Tuning {
 impl Model {
     /// A fit of arrays, with any number of targets.
     pub fn new(fit: Fit) -> Self {
-        Self { fit, source: None, active: Vec::new(), curve: None }
+        Self { fit, source: None, active: Vec::new(), curve: None, columns: None }
     }
 
     /// Records the strengths at which a table was fitted.
@@ -65,14 +67,19 @@ impl Model {
         self.source.iter_mut().for_each(|source| (source.l1, source.l2) = (l1, l2));
     }
 
-    /// The name of each coefficient, without the intercept. Those of arrays are `x0`, `x1` and so on.
+    /// The strengths of the lasso and of the ridge, if they are known.
+    pub fn penalties(&self) -> Option<[f64; 2]> {
+        self.source.as_ref().map(|it| [it.l1, it.l2]).or_else(|| self.fit.record.penalties())
+    }
+
+    /// The name of each coefficient, without the intercept. Unnamed columns are `x0`, `x1` and so on.
     pub fn names(&self) -> Vec<String> {
         match (&self.curve, &self.source) {
             (Some(curve), _) => curve.names.clone(),
             (_, Some(source)) => {
                 source.predictors.iter().map(|column| column.name.clone()).collect()
             }
-            _ => array_names(self.fit.columns()).collect(),
+            _ => self.columns.clone().unwrap_or_else(|| array_names(self.fit.columns()).collect()),
         }
     }
 

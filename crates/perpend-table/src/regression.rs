@@ -285,7 +285,7 @@ impl Prepared<'_> {
         fit.record.is_weighted = self.source.weights.is_some();
         let test = self.test().map(|rows| fit.assess(rows, threads)).transpose()?;
         let source = Some(Source { test, ..self.source.clone() });
-        Ok(Model { active: fit.bindings(&self.constraints), fit, source, curve: None })
+        Ok(Model { active: fit.bindings(&self.constraints), source, ..Model::new(fit) })
     }
 
     /// The errors along the grid, and the model at the chosen penalties.

@@ -95,7 +95,13 @@ impl Model {
             let rss = test.rss * (found.rmse / test.rmse).powi(2);
             *test = Assessment { rss, rmse: found.rmse, r2: found.r2, ..*test };
         }
-        Ok(Self { active: fit.bindings(fit.record.constraints()), fit, source, curve: None })
+        Ok(Self {
+            active: fit.bindings(fit.record.constraints()),
+            fit,
+            source,
+            curve: None,
+            columns: self.columns.clone(),
+        })
     }
 
     /// For a curve of one column, a sample of the rows as pairs of that and the response.

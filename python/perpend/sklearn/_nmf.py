@@ -55,7 +55,7 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """The best W for these rows."""
         check_is_fitted(self)
         rows = self._rows(X, reset=False)
-        found = _native.transform(rows, self.components_, self.l1, self.l2, self.threads)
+        found = _native.transform(rows, self.components_, None, self.l1, self.l2, self.threads)
         return found.astype(rows.dtype, copy=False)
 
     def inverse_transform(self, X: ArrayLike) -> NDArray[Any]:

@@ -9,10 +9,12 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyInt, PyString, PyType};
 
 use super::rows::with_rows;
+use super::shared::Shared;
 use super::{Any, Keywords, specification};
 use crate::error::{bad_input, exception, warn_about};
 use crate::fit::Fit;
 use crate::interrupt::interruptible;
+use crate::labels;
 use crate::options::Options;
 use crate::source::Source;
 
@@ -21,9 +23,11 @@ use crate::source::Source;
 ///
 /// `Digest()` takes arrays. `Digest("y ~ .", weights="w")` takes tables, which may differ in the
 /// levels of their categories.
-#[pyclass(module = "perpend")]
+#[pyclass(frozen, module = "perpend")]
+pub struct Digest(Shared<Kept>);
+
 #[derive(Clone)]
-pub struct Digest {
+struct Kept {
     /// With the column of weights.
     formula: Option<(String, Option<String>)>,
     /// `None` until it has met rows.
@@ -35,8 +39,40 @@ type State<'py> = (Option<(String, Option<String>)>, Option<Bound<'py, PyBytes>>
 
 impl Digest {
     /// As the input of a fit.
-    pub fn input(&self) -> PyResult<Input> {
-        Ok(Input::bytes("the digest", Cursor::new(self.contents()?.to_bytes().map_err(exception)?)))
+    pub fn input(&self, py: Python<'_>) -> PyResult<Input> {
+        let bytes = self.0.turn(py)?.contents()?.to_bytes().map_err(exception)?;
+        Ok(Input::bytes("the digest", Cursor::new(bytes)))
+    }
+
+    fn copy(&self, py: Python<'_>) -> PyResult<Kept> {
+        Ok(self.0.turn(py)?.clone())
+    }
+}
+
+impl From<Kept> for Digest {
+    fn from(kept: Kept) -> Self {
+        Self(Shared::new(kept))
+    }
+}
+
+impl Kept {
+    fn names(&self) -> Option<&[String]> {
+        self.contents.as_ref()?.names.as_deref()
+    }
+
+    /// A failure changes nothing.
+    fn merge(&mut self, py: Python<'_>, mut other: Self) -> PyResult<()> {
+        let is_blank = |it: &Self| it.contents.is_none() && it.formula.is_none();
+        let are_filled = self.contents.is_some() && other.contents.is_some();
+        if !are_filled && !is_blank(self) && !is_blank(&other) && self.formula != other.formula {
+            return Err(bad_input("the digests cannot merge: their formulas differ"));
+        }
+        if let Some(contents) = &other.contents {
+            interruptible(py, Threads::default(), |threads| self.absorb(contents, threads))?;
+        }
+        self.formula = self.formula.take().or(other.formula.take());
+        self.has_target_axis |= other.has_target_axis;
+        Ok(())
     }
 
     fn contents(&self) -> PyResult<&SavedDigest> {
@@ -77,13 +113,16 @@ impl Digest {
             ));
         }
         let digest = self.contents()?.data();
-        let (specification, run) =
-            (specification(&options, digest.columns()).map_err(exception)?, &options.run);
+        let (specification, run) = (
+            specification(&options, digest.columns(), self.names()).map_err(exception)?,
+            &options.run,
+        );
         let fit = interruptible(py, run.settings.threads, |threads| {
             run.watched(threads, |settings| specification.problem(digest).solve_with(settings))
         })?;
         warn_about(py, [&fit])?;
-        Ok(Fit::new(Model::new(fit), specification.constraints, self.has_target_axis))
+        let model = Model { columns: self.names().map(<[String]>::to_vec), ..Model::new(fit) };
+        Ok(Fit::new(model, specification.constraints, self.has_target_axis))
     }
 }
 
@@ -98,11 +137,8 @@ impl Digest {
                 "weights names a column, and needs a formula; give those of arrays to update",
             ));
         }
-        Ok(Self {
-            formula: formula.map(|text| (text, weights)),
-            contents: None,
-            has_target_axis: false,
-        })
+        let formula = formula.map(|text| (text, weights));
+        Ok(Kept { formula, contents: None, has_target_axis: false }.into())
     }
 
     /// Takes in the arrays X and y or, with a formula, a table as `fit` reads it. A bad batch
@@ -110,16 +146,21 @@ impl Digest {
     #[pyo3(signature = (X, y=None, weights=None, **reading))]
     #[expect(non_snake_case, reason = "this is the Python signature")]
     fn update<'py>(
-        &mut self,
+        &self,
         X: &Any<'py>,
         y: Option<&Any<'py>>,
         weights: Option<&Any<'py>>,
         reading: Option<&Keywords<'py>>,
     ) -> PyResult<()> {
-        match (self.formula.clone(), y, weights, reading) {
+        let kept = &mut *self.0.turn(X.py())?;
+        match (kept.formula.clone(), y, weights, reading) {
             (None, Some(y), _, None) => {
-                with_rows(X, y, weights, |rows| self.update_with_arrays(X.py(), &rows))?;
-                self.has_target_axis |=
+                let x = &labels::in_order(X, kept.names())?;
+                with_rows(x, y, weights, |rows| kept.update_with_arrays(X.py(), &rows))?;
+                for contents in kept.contents.iter_mut().filter(|it| it.names.is_none()) {
+                    contents.names = labels::names(x);
+                }
+                kept.has_target_axis |=
                     y.getattr("ndim").is_ok_and(|count| count.eq(2).unwrap_or(false));
                 Ok(())
             }
@@ -132,7 +173,7 @@ impl Digest {
                         source.open()?,
                         threads,
                     )?;
-                    self.absorb(&new, threads)
+                    kept.absorb(&new, threads)
                 })
             }
             (None, ..) => Err(bad_input("a digest without a formula takes X, y and weights")),
@@ -141,25 +182,14 @@ impl Digest {
     }
 
     /// Takes in the rows behind another digest.
-    fn merge(this: &Bound<'_, Self>, other: &Bound<'_, Self>) -> PyResult<()> {
-        let merged = this.try_borrow()?.__add__(this.py(), &*other.try_borrow()?)?;
-        *this.try_borrow_mut()? = merged;
-        Ok(())
+    fn merge(&self, py: Python<'_>, other: &Self) -> PyResult<()> {
+        let other = other.copy(py)?;
+        self.0.turn(py)?.merge(py, other)
     }
 
     fn __add__(&self, py: Python<'_>, other: &Self) -> PyResult<Self> {
-        let (mut sum, other) =
-            if self.contents.is_some() { (self.clone(), other) } else { (other.clone(), self) };
-        match &other.contents {
-            Some(contents) => {
-                interruptible(py, Threads::default(), |threads| sum.absorb(contents, threads))?
-            }
-            None if other.formula.is_none() || other.formula == sum.formula => {}
-            None if sum.contents.is_none() && sum.formula.is_none() => sum = other.clone(),
-            None => return Err(bad_input("the digests cannot merge: their formulas differ")),
-        }
-        sum.has_target_axis |= other.has_target_axis;
-        Ok(sum)
+        let mut sum = self.copy(py)?;
+        sum.merge(py, other.copy(py)?).map(|()| sum.into())
     }
 
     /// Lets `sum` start from 0.
@@ -168,13 +198,13 @@ impl Digest {
         if zero.is_truthy()? {
             return Ok(py.NotImplemented().into_bound(py));
         }
-        Ok(Bound::new(py, self.clone())?.into_any())
+        Ok(Bound::new(py, Self::from(self.copy(py)?))?.into_any())
     }
 
     /// Fits the rows, with the options of `perpend.solve` or, with a formula, of `perpend.fit`.
     #[pyo3(signature = (**options))]
     fn solve<'py>(this: &Bound<'py, Self>, options: Option<&Keywords<'py>>) -> PyResult<Fit> {
-        let (py, digest) = (this.py(), this.try_borrow()?);
+        let (py, digest) = (this.py(), this.get().copy(this.py())?);
         match &digest.formula {
             Some((formula, _)) => crate::functions::fit(&PyString::new(py, formula), this, options),
             None => digest.solve_arrays(py, options),
@@ -183,19 +213,20 @@ impl Digest {
 
     /// The number of rows behind it: those that are complete and of positive weight.
     #[getter]
-    fn rows(&self) -> usize {
-        self.contents.as_ref().map_or(0, Stored::rows)
+    fn rows(&self, py: Python<'_>) -> PyResult<usize> {
+        Ok(self.0.turn(py)?.contents.as_ref().map_or(0, Stored::rows))
     }
 
     /// None for a digest of arrays.
     #[getter]
-    fn formula(&self) -> Option<&str> {
-        self.formula.as_ref().map(|(text, _)| &**text)
+    fn formula(&self, py: Python<'_>) -> PyResult<Option<String>> {
+        Ok(self.0.turn(py)?.formula.as_ref().map(|(text, _)| text.clone()))
     }
 
     /// Writes the digest atomically. With a formula, `perpend fit` takes the file as a table.
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        let contents = self.contents()?;
+        let kept = self.0.turn(py)?;
+        let contents = kept.contents()?;
         py.detach(|| contents.save(path)).map_err(exception)
     }
 
@@ -205,33 +236,30 @@ impl Digest {
         let contents = class.py().detach(|| SavedDigest::load(path)).map_err(exception)?;
         let formula =
             contents.formula().map(|(text, weights)| (text.into(), weights.map(Into::into)));
-        Ok(Self { formula, contents: Some(contents), has_target_axis: false })
+        Ok(Kept { formula, contents: Some(contents), has_target_axis: false }.into())
     }
 
     fn __getstate__<'py>(&self, py: Python<'py>) -> PyResult<State<'py>> {
-        let bytes = self.contents.as_ref().map(Stored::to_bytes).transpose().map_err(exception)?;
-        Ok((
-            self.formula.clone(),
-            bytes.map(|bytes| PyBytes::new(py, &bytes)),
-            self.has_target_axis,
-        ))
+        let Kept { formula, contents, has_target_axis } = &*self.0.turn(py)?;
+        let bytes = contents.as_ref().map(Stored::to_bytes).transpose().map_err(exception)?;
+        Ok((formula.clone(), bytes.map(|bytes| PyBytes::new(py, &bytes)), *has_target_axis))
     }
 
-    fn __setstate__(&mut self, state: State<'_>) -> PyResult<()> {
+    fn __setstate__(&self, py: Python<'_>, state: State<'_>) -> PyResult<()> {
         let (formula, bytes, has_target_axis) = state;
         let contents = bytes.map(|bytes| SavedDigest::from_bytes(bytes.as_bytes()));
-        *self =
-            Self { formula, contents: contents.transpose().map_err(exception)?, has_target_axis };
+        let contents = contents.transpose().map_err(exception)?;
+        *self.0.turn(py)? = Kept { formula, contents, has_target_axis };
         Ok(())
     }
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<(Bound<'py, PyType>, (), State<'py>)> {
-        Ok((this.get_type(), (), this.try_borrow()?.__getstate__(this.py())?))
+        Ok((this.get_type(), (), this.get().__getstate__(this.py())?))
     }
 
-    fn __repr__(&self) -> String {
-        let formula = self.formula().map(|text| format!("{text}, ")).unwrap_or_default();
-        let columns = self.contents.as_ref().map_or(0, |it| it.data().columns());
-        format!("<Digest: {formula}{} × {columns}>", self.rows())
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        let formula = self.formula(py)?.map(|text| format!("{text}, ")).unwrap_or_default();
+        let columns = self.0.turn(py)?.contents.as_ref().map_or(0, |it| it.data().columns());
+        Ok(format!("<Digest: {formula}{} × {columns}>", self.rows(py)?))
     }
 }

@@ -3,6 +3,7 @@
 mod digest;
 mod online;
 mod rows;
+mod shared;
 
 pub use digest::Digest;
 use numpy::PyArray1;
@@ -99,11 +100,12 @@ fn read_rolling(window: Option<usize>, options: &Options<'_>) -> PyResult<Rollin
 pub fn specification(
     options: &Options<'_>,
     columns: usize,
+    names: Option<&[String]>,
 ) -> perpend_table::Result<Specification> {
     Options::check_widths(&options.widths, columns)?;
     let intercept = options.intercept.unwrap_or(false);
     let (naming, weights) = (
-        Naming::of_columns(options.column_names.as_deref(), columns, intercept),
+        Naming::of_columns(options.column_names.as_deref().or(names), columns, intercept),
         options.penalty_weights.as_ref(),
     );
     Ok(Specification {

@@ -9,10 +9,12 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyFloat, PyType};
 
 use super::rows::{is_one_row, matrix, with_rows};
+use super::shared::Shared;
 use super::{Any, Keywords, read_options, read_rolling, specification, to_python, warn_about};
 use crate::error::{self, bad_input, exception};
 use crate::fit::Fit;
 use crate::interrupt::interruptible;
+use crate::labels;
 use crate::options::Options;
 use crate::sparse::Design;
 
@@ -31,8 +33,10 @@ const BRIEF: usize = 1 << 17;
 /// `learning_rate`, and perhaps a `decay`, the step is the textbook one on the raw columns.
 ///
 /// It also takes intercept=False, threads, and the penalties and constraints of `solve`.
-#[pyclass(module = "perpend")]
-pub struct Online {
+#[pyclass(frozen, module = "perpend")]
+pub struct Online(Shared<Kept>);
+
+struct Kept {
     /// They wait for the first rows, which show how many columns there are.
     options: Py<PyDict>,
     state: Option<Checkpoint>,
@@ -53,29 +57,46 @@ fn read<'py>(given: Option<&Keywords<'py>>) -> PyResult<(Options<'py>, Memory)> 
     Ok((options, memory.map_err(exception)?))
 }
 
-impl Online {
+impl Kept {
+    fn new(
+        py: Python<'_>,
+        options: Option<&Keywords<'_>>,
+        state: Option<Checkpoint>,
+    ) -> PyResult<Self> {
+        let threads = read(options)?.0.run.settings.threads;
+        let options = options.map_or_else(|| Ok(PyDict::new(py)), |given| given.copy())?;
+        Ok(Self { options: options.unbind(), state, threads })
+    }
+
+    /// A data frame with the columns of the first, in their order.
+    fn in_order<'py>(&self, x: &Any<'py>) -> PyResult<Any<'py>> {
+        labels::in_order(x, self.state.as_ref().and_then(|it| it.names.as_deref()))
+    }
+
     fn state(&self) -> PyResult<&Checkpoint> {
         self.state.as_ref().ok_or_else(|| bad_input("the online fit has no rows yet"))
     }
 
-    fn fresh(&self, py: Python<'_>, columns: usize) -> PyResult<perpend::Online> {
-        let (options, memory) = read(Some(self.options.bind(py)))?;
-        let specification = specification(&options, columns).map_err(exception)?;
+    fn fresh(&self, x: &Any<'_>, columns: usize) -> PyResult<perpend::Online> {
+        let (options, memory) = read(Some(self.options.bind(x.py())))?;
+        let specification =
+            specification(&options, columns, labels::names(x).as_deref()).map_err(exception)?;
         perpend::Online::new(columns, specification, memory).map_err(exception)
     }
 
     /// Runs `work` on the state. Only if that succeeds do the first rows fix the columns.
     fn change<R>(
         &mut self,
-        py: Python<'_>,
+        x: &Any<'_>,
         columns: usize,
         work: impl FnOnce(&mut perpend::Online) -> PyResult<R>,
     ) -> PyResult<R> {
         if let Some(state) = &mut self.state {
             return work(&mut state.online);
         }
-        let mut online = self.fresh(py, columns)?;
-        work(&mut online).inspect(|_| self.state = Some(online.into()))
+        let mut state = Checkpoint::from(self.fresh(x, columns)?);
+        state.names = labels::names(x);
+        work(&mut state.online).inspect(|_| self.state = Some(state))
     }
 
     fn estimate(&self, py: Python<'_>) -> PyResult<&Estimate> {
@@ -100,24 +121,18 @@ impl Online {
     #[new]
     #[pyo3(signature = (**options))]
     fn new(py: Python<'_>, options: Option<&Keywords<'_>>) -> PyResult<Self> {
-        let threads = read(options)?.0.run.settings.threads;
-        let options = options.map_or_else(|| Ok(PyDict::new(py)), |given| given.copy())?;
-        Ok(Self { options: options.unbind(), state: None, threads })
+        Kept::new(py, options, None).map(Shared::new).map(Self)
     }
 
     /// Takes in one row, as a vector and a number, or a batch, dense or sparse. A bad row or batch is
     /// refused whole, and leaves the state as it was.
     #[pyo3(signature = (X, y, weights=None))]
     #[expect(non_snake_case, reason = "this is the Python signature")]
-    fn update<'py>(
-        &mut self,
-        X: &Any<'py>,
-        y: &Any<'py>,
-        weights: Option<&Any<'py>>,
-    ) -> PyResult<()> {
-        let (py, threads) = (X.py(), self.threads);
-        with_rows(X, y, weights, |rows| {
-            self.change(py, rows.x().shape().1, |online| {
+    fn update<'py>(&self, X: &Any<'py>, y: &Any<'py>, weights: Option<&Any<'py>>) -> PyResult<()> {
+        let (py, kept) = (X.py(), &mut *self.0.turn(X.py())?);
+        let (x, threads) = (&kept.in_order(X)?, kept.threads);
+        with_rows(x, y, weights, |rows| {
+            kept.change(x, rows.x().shape().1, |online| {
                 run(py, online.cost(rows.x()), threads, |threads| online.update(rows, threads))
             })
         })
@@ -128,14 +143,15 @@ impl Online {
     #[pyo3(signature = (X, y, weights=None))]
     #[expect(non_snake_case, reason = "this is the Python signature")]
     fn track<'py>(
-        &mut self,
+        &self,
         X: &Any<'py>,
         y: &Any<'py>,
         weights: Option<&Any<'py>>,
     ) -> PyResult<Any<'py>> {
-        let (py, threads) = (X.py(), self.threads);
-        let trace = with_rows(X, y, weights, |rows| {
-            self.change(py, rows.x().shape().1, |online| {
+        let (py, kept) = (X.py(), &mut *self.0.turn(X.py())?);
+        let (x, threads) = (&kept.in_order(X)?, kept.threads);
+        let trace = with_rows(x, y, weights, |rows| {
+            kept.change(x, rows.x().shape().1, |online| {
                 interruptible(py, threads, |threads| online.track(rows, threads))
             })
         })?;
@@ -145,13 +161,14 @@ impl Online {
     /// X b + b0 with the coefficients now: a number for one row, and an array for a batch.
     #[expect(non_snake_case, reason = "this is the Python signature")]
     fn predict<'py>(&self, X: &Any<'py>) -> PyResult<Any<'py>> {
-        let (py, design) = (X.py(), Design::new("X", X)?);
+        let (py, kept) = (X.py(), self.0.turn(X.py())?);
+        let design = Design::new("X", &kept.in_order(X)?)?;
         let x = matrix(&design)?;
-        let fresh = self.state.is_none().then(|| self.fresh(py, x.shape().1)).transpose()?;
-        let online = fresh.as_ref().map_or_else(|| self.state().map(|it| &it.online), Ok)?;
+        let fresh = kept.state.is_none().then(|| kept.fresh(X, x.shape().1)).transpose()?;
+        let online = fresh.as_ref().map_or_else(|| kept.state().map(|it| &it.online), Ok)?;
         let cost =
             online.cost_of_estimate().saturating_add(x.shape().0.saturating_mul(x.shape().1));
-        let predictions = run(py, cost, self.threads, |threads| online.predict(x, threads))?;
+        let predictions = run(py, cost, kept.threads, |threads| online.predict(x, threads))?;
         Ok(match is_one_row(&design) {
             true => PyFloat::new(py, predictions[0]).into_any(),
             false => PyArray1::from_vec(py, predictions).into_any(),
@@ -160,44 +177,46 @@ impl Online {
 
     /// The fit now, with its certificate. Gradient steps have none, and give the status "stopped".
     fn solve(&self, py: Python<'_>) -> PyResult<Fit> {
-        let state = self.state()?;
-        let fit = Fit::from(interruptible(py, self.threads, |threads| state.model(threads))?);
+        let kept = self.0.turn(py)?;
+        let state = kept.state()?;
+        let fit = Fit::from(interruptible(py, kept.threads, |threads| state.model(threads))?);
         error::warn_about(py, [&fit.model.fit]).map(|()| fit)
     }
 
     /// One coefficient for each column, without the intercept.
     #[getter]
     fn coef<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        Ok(PyArray1::from_slice(py, &self.estimate(py)?.coef))
+        Ok(PyArray1::from_slice(py, &self.0.turn(py)?.estimate(py)?.coef))
     }
 
     /// The intercept; 0 in a model without one.
     #[getter]
     fn intercept(&self, py: Python<'_>) -> PyResult<f64> {
-        Ok(self.estimate(py)?.intercept)
+        Ok(self.0.turn(py)?.estimate(py)?.intercept)
     }
 
     /// "solved", "too_few_rows", "dependent" or "unsolved"; for gradient steps, "approximate" or
     /// "diverged".
     #[getter]
     fn status(&self, py: Python<'_>) -> PyResult<&'static str> {
-        let Some(Checkpoint { online, .. }) = &self.state else {
+        let Kept { state: Some(Checkpoint { online, .. }), threads, .. } = &*self.0.turn(py)?
+        else {
             return Ok(Standing::TooFewRows.name());
         };
-        let estimate =
-            run(py, online.cost_of_estimate(), self.threads, |threads| online.estimate(threads));
+        let estimate = run(py, online.cost_of_estimate(), *threads, |it| online.estimate(it));
         Ok(estimate?.standing.name())
     }
 
     /// The number of rows that it has been given.
     #[getter]
-    fn rows(&self) -> usize {
-        self.state.as_ref().map_or(0, Stored::rows)
+    fn rows(&self, py: Python<'_>) -> PyResult<usize> {
+        Ok(self.0.turn(py)?.state.as_ref().map_or(0, Stored::rows))
     }
 
     /// Writes a checkpoint atomically.
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        let state = self.state()?;
+        let kept = self.0.turn(py)?;
+        let state = kept.state()?;
         py.detach(|| state.save(path)).map_err(exception)
     }
 
@@ -205,31 +224,25 @@ impl Online {
     #[classmethod]
     fn load(class: &Bound<'_, PyType>, path: PathBuf) -> PyResult<Self> {
         let state = class.py().detach(|| Checkpoint::load(path)).map_err(exception)?;
-        Ok(Self { state: Some(state), ..Self::new(class.py(), None)? })
+        Kept::new(class.py(), None, Some(state)).map(Shared::new).map(Self)
     }
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<(Bound<'py, PyType>, (), State<'py>)> {
-        let (py, online) = (this.py(), this.try_borrow()?);
-        let bytes = online.state.as_ref().map(Stored::to_bytes).transpose().map_err(exception)?;
-        Ok((
-            this.get_type(),
-            (),
-            (online.options.bind(py).clone(), bytes.map(|it| PyBytes::new(py, &it))),
-        ))
+        let (py, kept) = (this.py(), this.get().0.turn(this.py())?);
+        let bytes = kept.state.as_ref().map(Stored::to_bytes).transpose().map_err(exception)?;
+        let state = (kept.options.bind(py).clone(), bytes.map(|it| PyBytes::new(py, &it)));
+        Ok((this.get_type(), (), state))
     }
 
-    fn __setstate__(&mut self, state: State<'_>) -> PyResult<()> {
+    fn __setstate__(&self, py: Python<'_>, state: State<'_>) -> PyResult<()> {
         let (options, bytes) = state;
         let state = bytes.map(|bytes| Checkpoint::from_bytes(bytes.as_bytes()));
-        *self = Self {
-            state: state.transpose().map_err(exception)?,
-            ..Self::new(options.py(), Some(&options))?
-        };
+        *self.0.turn(py)? = Kept::new(py, Some(&options), state.transpose().map_err(exception)?)?;
         Ok(())
     }
 
-    fn __repr__(&self) -> String {
-        let columns = self.state.as_ref().map_or(0, |state| state.online.columns());
-        format!("<Online: {} × {columns}>", self.rows())
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        let columns = self.0.turn(py)?.state.as_ref().map_or(0, |state| state.online.columns());
+        Ok(format!("<Online: {} × {columns}>", self.rows(py)?))
     }
 }

@@ -9,7 +9,9 @@ use std::path::PathBuf;
 
 use perpend::{OwnedMatrix, Threads};
 
+use crate::labels::positions;
 use crate::rows::Column;
+use crate::table::made_up_name;
 use crate::{Error, Input, ReadOptions, Result, Table};
 use lines::Lines;
 pub use svmlight::Numbering;
@@ -25,7 +27,7 @@ pub struct MatrixFile {
     pub matrix: OwnedMatrix,
     /// The first number of each line of an svmlight file.
     pub labels: Option<Vec<f64>>,
-    /// Those of a table's columns.
+    /// Those of a table's columns, if it has a header.
     pub names: Option<Vec<String>>,
     name: PathBuf,
 }
@@ -65,6 +67,21 @@ impl MatrixFile {
             false => svmlight::read(lines, numbering).map(|it| (it.0, Some(it.1)))?,
         };
         Ok(Self { matrix, labels, names: None, name })
+    }
+
+    /// With the columns that are `wanted`, in their order, if both sides have names.
+    pub fn in_order(mut self, wanted: Option<&[String]>) -> Result<Self> {
+        if let (Some(wanted), Some(given), OwnedMatrix::Dense { values, shape }) =
+            (wanted, &mut self.names, &mut self.matrix)
+            && wanted != given
+        {
+            let order =
+                positions(wanted, given).map_err(|it| Error::file(&self.name, it.to_string()))?;
+            *values =
+                values.chunks(shape.1).flat_map(|row| order.iter().map(|&j| row[j])).collect();
+            (shape.1, *given) = (order.len(), wanted.to_vec());
+        }
+        Ok(self)
     }
 
     /// The values row after row and the number of columns, for a matrix that must have this many `rows`. A
@@ -116,7 +133,9 @@ impl MatrixFile {
         blocks.sort_by_key(|block| block.0);
         let values = Vec::from_iter(blocks.into_iter().flat_map(|block| block.1));
         let shape = (values.len() / positions.len().max(1), positions.len());
-        let names = Some(header.named().map(str::to_owned).collect());
+        let is_made_up =
+            header.names.iter().enumerate().all(|(at, name)| *name == made_up_name(at));
+        let names = (!is_made_up).then(|| header.named().map(str::to_owned).collect());
         Ok(Self { matrix: OwnedMatrix::Dense { values, shape }, labels: None, names, name })
     }
 }

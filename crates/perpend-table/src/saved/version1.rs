@@ -13,6 +13,8 @@ pub struct Model {
     table: Option<Table>,
     fit: Fit,
     active: Vec<Binding>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    columns: Option<Vec<String>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -107,6 +109,7 @@ impl From<&crate::Model> for Model {
             table: model.source.as_ref().map(Table::new),
             fit: Fit::new(&model.fit),
             active: model.active.iter().map(active).collect(),
+            columns: model.columns.clone(),
         }
     }
 }
@@ -115,7 +118,8 @@ impl Model {
     pub fn restore_linear(self) -> Result<crate::Model, String> {
         let model = self.restore()?;
         let shape = (model.fit.outcomes.len(), model.fit.columns());
-        let is_matched = model.source.iter().all(|source| shape == (1, source.predictors.len()));
+        let is_matched = model.source.iter().all(|source| shape == (1, source.predictors.len()))
+            && model.columns.iter().all(|names| names.len() == shape.1);
         require(is_matched, "the names do not match the coefficients").map(|()| model)
     }
 
@@ -133,7 +137,13 @@ impl Model {
             multiplier: active.multiplier.0,
             slack: active.slack.map(|slack| slack.0),
         });
-        Ok(crate::Model { fit, source, active: active.collect(), curve: None })
+        Ok(crate::Model {
+            fit,
+            source,
+            active: active.collect(),
+            curve: None,
+            columns: self.columns,
+        })
     }
 }
 

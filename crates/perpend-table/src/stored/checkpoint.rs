@@ -14,11 +14,14 @@ pub struct Checkpoint {
     pub(crate) provenance: Option<Provenance>,
     /// The rows of tables that were read but not learned from.
     pub(crate) rows_skipped: usize,
+    /// For arrays, the names of the columns, if they came with any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub names: Option<Vec<String>>,
 }
 
 impl From<Online> for Checkpoint {
     fn from(online: Online) -> Self {
-        Self { online, provenance: None, rows_skipped: 0 }
+        Self { online, provenance: None, rows_skipped: 0, names: None }
     }
 }
 
@@ -32,10 +35,11 @@ impl Stored for Checkpoint {
     }
 
     fn is_consistent(&self) -> bool {
-        self.provenance.as_ref().is_none_or(|Provenance { design, levels, .. }| {
-            design.intercept == self.online.specification().intercept
-                && design.predictors(levels).is_ok_and(|all| all.len() == self.online.columns())
-        })
+        self.names.as_ref().is_none_or(|names| names.len() == self.online.columns())
+            && self.provenance.as_ref().is_none_or(|Provenance { design, levels, .. }| {
+                design.intercept == self.online.specification().intercept
+                    && design.predictors(levels).is_ok_and(|all| all.len() == self.online.columns())
+            })
     }
 }
 
@@ -61,6 +65,11 @@ impl Checkpoint {
             })
         });
         let active = fit.bindings(&specification.constraints);
-        Ok(Model { fit, source: source.transpose()?, active, curve: None })
+        Ok(Model {
+            source: source.transpose()?,
+            active,
+            columns: self.names.clone(),
+            ..Model::new(fit)
+        })
     }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Provenance, Stored};
 use crate::design::{Design, Levels, Predictor, Variable, check_digestible};
+use crate::labels::positions;
 use crate::rows::digest::{Digested, read, sort_levels};
 use crate::{Error, IndexSet, Result, Table, grammar};
 
@@ -17,11 +18,14 @@ pub struct SavedDigest {
     digest: Digest,
     /// `None` for arrays.
     pub(crate) provenance: Option<Provenance>,
+    /// For arrays, the names of the columns, if they came with any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub names: Option<Vec<String>>,
 }
 
 impl From<Digest> for SavedDigest {
     fn from(digest: Digest) -> Self {
-        Self { digest, provenance: None }
+        Self { digest, provenance: None, names: None }
     }
 }
 
@@ -34,11 +38,12 @@ impl Stored for SavedDigest {
     }
 
     fn is_consistent(&self) -> bool {
-        self.provenance.as_ref().is_none_or(|Provenance { design, levels, .. }| {
-            let shape = self.digest.shape();
-            every_level(design, levels)
-                .is_ok_and(|all| (all.len(), 1) == (shape.columns, shape.targets))
-        })
+        self.names.as_ref().is_none_or(|names| names.len() == self.digest.columns())
+            && self.provenance.as_ref().is_none_or(|Provenance { design, levels, .. }| {
+                let shape = self.digest.shape();
+                every_level(design, levels)
+                    .is_ok_and(|all| (all.len(), 1) == (shape.columns, shape.targets))
+            })
     }
 }
 
@@ -67,7 +72,7 @@ impl SavedDigest {
             rows_dropped,
             dropped_by_column,
         };
-        Ok(Self { digest: digests.swap_remove(0), provenance: Some(provenance) })
+        Ok(Self { digest: digests.swap_remove(0), provenance: Some(provenance), names: None })
     }
 
     /// The digest itself, if it is of arrays.
@@ -94,7 +99,7 @@ impl SavedDigest {
     pub fn merge(&mut self, other: &Self, threads: Threads<'_>) -> Result<()> {
         let refusal = |why| Error::Model(format!("the digests cannot merge: one has {why}"));
         let (ours, theirs) = match (&self.provenance, &other.provenance) {
-            (None, None) => return Ok(self.digest.merge(&other.digest, threads)?),
+            (None, None) => return self.merge_arrays(other, threads),
             (Some(ours), Some(theirs)) => (ours, theirs),
             _ => return Err(refusal("a formula, and the other is of arrays".into())),
         };
@@ -102,7 +107,22 @@ impl SavedDigest {
         let columns = every_level(&both.design, &both.levels)?;
         let mut digest = select(&self.digest, ours, &both.design, &columns)?;
         digest.merge(&select(&other.digest, theirs, &both.design, &columns)?, threads)?;
-        *self = Self { digest, provenance: Some(both) };
+        *self = Self { digest, provenance: Some(both), names: None };
+        Ok(())
+    }
+
+    /// Columns are matched by name where both have names, and otherwise by position.
+    fn merge_arrays(&mut self, other: &Self, threads: Threads<'_>) -> Result<()> {
+        match self.names.as_ref().zip(other.names.as_ref()).filter(|(ours, theirs)| ours != theirs)
+        {
+            Some((ours, theirs)) => {
+                positions(theirs, ours)?;
+                let order = Vec::from_iter(positions(ours, theirs)?.into_iter().map(Some));
+                self.digest.merge(&other.digest.select(&order)?, threads)?;
+            }
+            None => self.digest.merge(&other.digest, threads)?,
+        }
+        self.names = self.names.take().or_else(|| other.names.clone());
         Ok(())
     }
 

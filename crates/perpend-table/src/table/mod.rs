@@ -20,7 +20,7 @@ use perpend::Threads;
 pub(crate) use block::Block;
 use block::Part;
 pub(crate) use deal::lock;
-pub(crate) use header::{Header, Origin};
+pub(crate) use header::{Header, Origin, made_up_name};
 pub use input::Input;
 pub(crate) use input::Meter;
 pub(crate) use options::HeaderRow;

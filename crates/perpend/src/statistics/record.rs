@@ -41,6 +41,11 @@ impl PartialEq for Record {
 }
 
 impl Record {
+    /// The strengths of the lasso and of the ridge.
+    pub fn penalties(&self) -> Option<[f64; 2]> {
+        self.specification.as_ref().map(|it| [it.l1, it.l2])
+    }
+
     /// Keeps the moments that a solve has read anyway, if they are precise and few enough.
     pub(crate) fn of_moments(moments: Option<Moments>) -> Self {
         let is_useful =

@@ -1,0 +1,41 @@
+//! The names of a data frame that is given as an array. Later frames are matched by them.
+
+use numpy::PyUntypedArray;
+use perpend_table::labels::{are_usable, positions};
+use pyo3::prelude::*;
+
+use crate::error::exception;
+
+/// Of a frame's columns, or of the entries of a pandas series. `None` unless all are text.
+pub fn labels(object: &Bound<'_, PyAny>) -> Option<Vec<String>> {
+    if object.is_instance_of::<PyUntypedArray>() {
+        return None;
+    }
+    let holders = ["column_names", "columns", "index"];
+    let holder =
+        holders.into_iter().find(|&name| object.get_type().hasattr(name).unwrap_or(false))?;
+    let all = object.getattr(holder).ok()?.try_iter().ok()?;
+    all.map(|label| label.ok()?.extract().ok()).collect()
+}
+
+/// The same, if they can name coefficients.
+pub fn names(object: &Bound<'_, PyAny>) -> Option<Vec<String>> {
+    labels(object).filter(|names| are_usable(names))
+}
+
+/// The `wanted` columns, in their order. What has no names is left as it is.
+pub fn in_order<'py>(
+    object: &Bound<'py, PyAny>,
+    wanted: Option<&[String]>,
+) -> PyResult<Bound<'py, PyAny>> {
+    match wanted.and_then(|wanted| Some((wanted, labels(object)?))) {
+        Some((wanted, given)) if wanted != given => {
+            positions(wanted, &given).map_err(exception)?;
+            match object.get_type().hasattr("column_names")? {
+                true => object.call_method1("select", (wanted,)),
+                false => object.get_item(wanted),
+            }
+        }
+        _ => Ok(object.clone()),
+    }
+}
