@@ -131,9 +131,9 @@ impl Fit {
         Ok(self.tally(rows, &[], threads)?.sample.into_cases())
     }
 
-    /// Takes all the rows as they come, with none held out.
+    /// Takes all the rows as they come, however many, with none held out.
     fn tally(&self, rows: Observations<'_>, means: &[f64], threads: Threads<'_>) -> Result<Tally> {
-        let whole = Self { record: Default::default(), ..self.clone() };
+        let whole = Self { record: Default::default(), rows: 0, ..self.clone() };
         let [tally, _] =
             Survey::new(self, None, Errors::Classical, means).read(&whole, rows, threads)?;
         if tally.rows == 0 { Err(Error::NoRows) } else { Ok(tally) }

@@ -75,7 +75,8 @@ impl<'a> Survey<'a> {
         rows: Observations<'_>,
         threads: Threads<'_>,
     ) -> Result<[Tally; 2]> {
-        let (mut lanes, mut first) = (Vec::from_iter((0..threads.count()).map(|_| self.lane())), 0);
+        let (mut lanes, mut first) =
+            (Vec::from_iter((0..threads.count()).map(|_| self.lane(fit.rows))), 0);
         rows.deal(fit, threads, &mut |window, test| {
             self.add(&mut lanes, (window, first), [window.dense.weights, test], threads)?;
             first += window.x().shape().0;
@@ -91,11 +92,11 @@ impl<'a> Survey<'a> {
         lanes.into_iter().map(|lane| lane.tallies).reduce(merge).ok_or(Error::NoRows)
     }
 
-    fn lane(&self) -> Lane {
+    fn lane(&self, training_rows: usize) -> Lane {
         let tally = Tally::new(self.factors.ncols() - 1, self.errors);
         let (block, products, columns) = (Mat::new(), Mat::new(), Default::default());
         Lane {
-            tallies: [tally.clone(), tally],
+            tallies: [tally.clone().expecting(training_rows), tally],
             block,
             products,
             columns,

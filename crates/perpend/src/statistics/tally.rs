@@ -50,6 +50,12 @@ impl Tally {
         }
     }
 
+    /// Rules out at once the lots that, of so many rows, will not be among the lowest.
+    pub fn expecting(mut self, rows: usize) -> Self {
+        self.sample.bar = f64::from(u32::MAX) * 1.2 * SAMPLED as f64 / rows as f64;
+        self
+    }
+
     /// Keeps what it wants of a block whose first row has the number `first`.
     #[inline(always)]
     pub fn offer(
