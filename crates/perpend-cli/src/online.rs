@@ -109,7 +109,7 @@ pub fn run(flags: &Flags) -> Result<(), Failure> {
         _ = writeln!(io::stderr(), "resuming from a checkpoint of {} rows", earlier.rows());
     }
     // A reader that leaves early is no error, unless a file was to hold all the rows.
-    let is_saving = flags.output.is_some() || flags.checkpoint.is_some();
+    let is_saving = flags.output.is_some() || flags.checkpoint.is_some() || course.is_some();
     let unwritten = |error: io::Error| match error.kind() {
         io::ErrorKind::BrokenPipe if is_saving => Failure::Usage(
             "the output was closed before the last row, so the fit is unfinished; --json prints \
