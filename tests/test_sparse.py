@@ -223,7 +223,7 @@ def test_a_broken_matrix_is_refused(part, value, message, columns):
 def test_sizes_past_the_limits_are_refused():
     with pytest.raises(ValueError, match="past the limits"):
         perpend.solve(sparse.csr_array((2, 10**9)), [1, 2])
-    with pytest.raises(ValueError, match=r'limit is 5000.*"auto"'):
+    with pytest.raises(ValueError, match=r"limit is 5000.*iterative fit"):
         perpend.solve(*problem(50, 6000)[:2], method="direct")
 
 
