@@ -23,12 +23,12 @@ def main() -> None:
     if not races:
         parser.error(f"no race matches; the races are {names}")
 
-    table = [HEADER]
+    print(HEADER)
     for race in races:
         print(race.name, file=sys.stderr)
         with TemporaryDirectory(prefix="perpend-bench-") as scratch:
-            table += race.run(np.random.default_rng(arguments.seed), Path(scratch))
-    print(*table, sep="\n")
+            for line in race.run(np.random.default_rng(arguments.seed), Path(scratch)):
+                print(line, flush=True)
 
 
 if __name__ == "__main__":

@@ -4,16 +4,15 @@ from bench import adapters, curves, factors, file_race, lasso, problems, solvers
 from bench.array_race import ArrayRace
 from bench.file_race import FileRace, GrowthRace
 from bench.frame_race import FrameRace
-from bench.results import Target
-from bench.stream_race import STREAM_RACES, StreamRace
-from bench.uncertainty import UNCERTAINTY_RACES, ReportRace
+from bench.results import Race, Target
+from bench.stream_race import STREAM_RACES
+from bench.uncertainty import UNCERTAINTY_RACES
+from bench.varied import VariedRace
 
 PLAIN_RIVALS = (solvers.normal_equations, solvers.centred_normal_equations)
 BOUND_RIVALS = (solvers.gram_daqp, solvers.gram_piqp)
 CURVE_RIVALS = (curves.scipy_leastsq, curves.scipy_curve_fit)
 TABLE = (5_000_000, 20)
-
-Race = ArrayRace | FileRace | GrowthRace | FrameRace | StreamRace | ReportRace | adapters.Race
 
 RACES: tuple[Race, ...] = (
     ArrayRace("plain-large", "Plain", problems.plain, (1_000_000, 100), PLAIN_RIVALS, Target(1.5)),
@@ -229,4 +228,5 @@ RACES: tuple[Race, ...] = (
     *STREAM_RACES,
     *UNCERTAINTY_RACES,
     *adapters.RACES,
+    VariedRace(),
 )

@@ -1,11 +1,25 @@
 """What a race finds, and the Markdown table that shows it."""
 
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
 
 HEADER = """\
 | Workload | Perpend | Fastest alternative | Ratio | Target | Met |
 |---|---|---|---|---|---|"""
+
+
+class Race(Protocol):
+    @property
+    def name(self) -> str:
+        """What selects it on the command line."""
+
+    def run(self, rng: np.random.Generator, scratch: Path) -> Iterator[str]:
+        """The lines of the table."""
 
 
 @dataclass(frozen=True)

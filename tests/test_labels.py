@@ -83,3 +83,11 @@ def test_the_command_takes_names_from_a_header(tmp_path):
     assert command("solve", *files, "-c", "a <= 99", "-o", tmp_path / "m.json").returncode == 0
     done = command("predict", tmp_path / "m.json", write_csv(tmp_path / "new.csv", **TURNED))
     assert_close(pd.read_csv(io.StringIO(done.stdout))["prediction"].to_numpy(), PLAIN.predict(X))
+
+
+def test_a_column_of_labels_in_a_matrix_gets_advice_that_works(tmp_path):
+    V, samples = {name: np.abs(x) for name, x in COLUMNS.items()}, [f"s{k}" for k in range(80)]
+    refused = command("nmf", write_csv(tmp_path / "v.csv", sample=samples, **V), "--rank", "2")
+    assert "leave its name empty" in refused.stderr
+    unnamed = write_csv(tmp_path / "v.csv", **{"": samples}, **V)
+    assert command("nmf", unnamed, "--rank", "2").returncode == 0

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use faer::Mat;
+use faer::{ContiguousFwd, Mat, MatRef};
 
-use crate::data::{Prefetch, unit_of};
+use crate::data::{AHEAD, Prefetch, prefetch, unit_of};
 use crate::simd::vectorised;
 use crate::{AnyMatrix, Arrays, Dense, Error, Fit, Matrix, Result, Sparse, Threads};
 
@@ -76,6 +76,16 @@ impl Fit {
 
     /// Adds each row's terms in the order of the columns, with no fused operations.
     fn predict_into(&self, x: Matrix<'_>, outputs: &mut [&mut [f64]]) {
+        match (x.transpose().as_columns(), &mut *outputs) {
+            (Some(rows), [sums]) if x.columns() > 1 => add_rows(sums, rows, &self.coef),
+            _ => self.add_blocks(x, outputs),
+        }
+        for (output, outcome) in outputs.iter_mut().zip(&self.outcomes) {
+            output.iter_mut().for_each(|value| *value += outcome.intercept);
+        }
+    }
+
+    fn add_blocks(&self, x: Matrix<'_>, outputs: &mut [&mut [f64]]) {
         let mut block = Mat::zeros(x.rows().min(BLOCK_ROWS), x.columns().min(BLOCK_COLUMNS));
         for rows in pieces(x.rows(), BLOCK_ROWS) {
             let next = rows.end..x.rows().min(rows.end + BLOCK_ROWS);
@@ -91,9 +101,6 @@ impl Fit {
                     );
                 }
             }
-        }
-        for (output, outcome) in outputs.iter_mut().zip(&self.outcomes) {
-            output.iter_mut().for_each(|value| *value += outcome.intercept);
         }
     }
 
@@ -114,6 +121,20 @@ impl Fit {
         let total = sum(&|row| (y(row) - origin - offset).powi(2));
         let residual = sum(&|row| (y(row) - predictions[row] * scale).powi(2));
         if total > 0.0 { 1.0 - residual / total } else { f64::NAN }
+    }
+}
+
+/// Each column of `rows` is a row of X. Several sums at once hide the latency of each.
+fn add_rows(sums: &mut [f64], rows: MatRef<'_, f64, usize, usize, ContiguousFwd>, coef: &[f64]) {
+    const TOGETHER: usize = 8;
+    for (first, sums) in (0..).step_by(TOGETHER).zip(sums.chunks_mut(TOGETHER)) {
+        let row = |k: usize| &rows.col(first + k.min(sums.len() - 1)).as_slice()[..coef.len()];
+        let (group, mut found): ([_; TOGETHER], _) = (std::array::from_fn(row), [0.0; TOGETHER]);
+        for (j, coef) in coef.iter().enumerate() {
+            prefetch(group[0].as_ptr().wrapping_add(AHEAD + TOGETHER * j));
+            found.iter_mut().zip(group).for_each(|(sum, row)| *sum += coef * row[j]);
+        }
+        sums.iter_mut().zip(found).for_each(|(sum, found)| *sum = found);
     }
 }
 

@@ -118,7 +118,9 @@ impl MatrixFile {
             ];
         table.deal(usize::MAX, &mut lanes, threads, |(columns, done), block| {
             for column in columns.iter_mut() {
-                column.read_numbers(block)?;
+                column.read_numbers_or(block, |_| {
+                    "correct it or, if the column holds labels, remove it or leave its name empty".into()
+                })?;
                 if let Some(&row) = column.missing.iter().find(|&&row| !block.is_blank(row)) {
                     let problem = "the value is missing, and a matrix has no rows to drop".into();
                     return Err(block.cell_error(row, column.position, problem));

@@ -21,12 +21,24 @@ impl Column {
     }
 
     pub fn read_numbers(&mut self, block: &Block) -> Result<()> {
+        self.read_numbers_or(block, |name| {
+            format!(
+                "correct it, declare it with {} if it stands for no value, or fit with C({}) if \
+                 this predictor is a category",
+                option("missing"),
+                spell(name)
+            )
+        })
+    }
+
+    /// `advice` is for a cell of this column that is no number.
+    pub fn read_numbers_or(&mut self, block: &Block, advice: fn(&str) -> String) -> Result<()> {
         self.values.clear();
         self.missing.clear();
         block.plain_numbers(self.position, &mut self.values, &mut self.missing);
         // What is left is rare: missing values, numbers written for people, and mistakes.
         for &row in &self.missing {
-            self.values[row] = read_number(block, row, self.position)?;
+            self.values[row] = read_number(block, row, self.position, advice)?;
         }
         self.missing.retain(|&row| self.values[row].is_nan());
         for declared in block.missing().numbers(block.notation(self.position)) {
@@ -62,19 +74,19 @@ impl Column {
 }
 
 /// NaN if the cell is missing.
-fn read_number(block: &Block, row: usize, position: usize) -> Result<f64> {
+fn read_number(
+    block: &Block,
+    row: usize,
+    position: usize,
+    advice: fn(&str) -> String,
+) -> Result<f64> {
     let text = block.text(row, position);
     if block.missing().has_for_number(&text) {
         return Ok(f64::NAN);
     }
     block.notation(position).read(&text).map_err(|problem| {
         let problem = problem.unwrap_or_else(|| {
-            format!(
-                "is not a number; correct it, declare it with {} if it stands for no value, \
-                 or fit with C({}) if this predictor is a category",
-                option("missing"),
-                spell(&block.header.names[position])
-            )
+            format!("is not a number; {}", advice(&block.header.names[position]))
         });
         block.cell_error(row, position, format!("\"{}\" {problem}", abridge(&text)))
     })

@@ -91,7 +91,7 @@ impl Prefetch {
 
 /// Starts loading the line at `address` into the second-level cache.
 #[inline(always)]
-pub(super) fn prefetch<T>(address: *const T) {
+pub(crate) fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch is only a hint, and is harmless at any address.
     unsafe {

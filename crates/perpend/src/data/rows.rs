@@ -14,7 +14,7 @@ use crate::simd::vectorised;
 use crate::{Error, Result, Threads};
 
 /// Rows that follow each other are fetched this many entries early.
-pub(super) const AHEAD: usize = 800;
+pub(crate) const AHEAD: usize = 800;
 
 /// The residual r = (x − centre) · coef + level − share · y.
 #[derive(Clone, Copy)]
