@@ -69,8 +69,6 @@ class RaceApart:
         yield from subprocess.check_output(command, text=True, cwd=ROOT).splitlines()
 
 
-Race = EstimatorRace | RaceApart
-
 SOLVE = ("perpend.solve", lambda X, y: perpend.solve(X, y, intercept=True))
 LINEAR_REGRESSION = ("LinearRegression", lambda X, y: LinearRegression().fit(X, y))
 

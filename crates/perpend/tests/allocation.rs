@@ -1,20 +1,23 @@
 //! A step of a gradient method allocates nothing, so a longer run allocates only for its history.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::cell::Cell;
 
 use perpend::{
     Constraint, Dense, Direction, GradientDescent, Matrix, Problem, Set, Settings, Threads,
 };
 
-static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
+thread_local! {
+    /// The test runner's own thread allocates too, at any time.
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+}
 
 struct Counting;
 
 // SAFETY: it passes every call on to the system's allocator.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.fetch_add(1, Relaxed);
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
         // SAFETY: the caller's promise.
         unsafe { System.alloc(layout) }
     }
@@ -55,10 +58,10 @@ fn more_steps_allocate_no_more() {
                 let allocations = |epochs: usize| {
                     let (max_iter, threads) = (Some(epochs), Threads::new(1).unwrap());
                     let settings = Settings { method, max_iter, threads, ..Settings::default() };
-                    let before = ALLOCATIONS.load(Relaxed);
+                    let before = ALLOCATIONS.get();
                     let fit = Problem::new(&data).subject_to(&set).solve_with(&settings).unwrap();
                     assert_eq!(fit.iterations, epochs);
-                    ALLOCATIONS.load(Relaxed) - before
+                    ALLOCATIONS.get() - before
                 };
                 // The history has room for both runs after its fourth doubling.
                 allocations(1);

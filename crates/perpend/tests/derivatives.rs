@@ -35,6 +35,11 @@ impl Generator<'_> {
             4..=6 => {
                 let function = self.rng.choice(Vec::from_iter(Function::all())).unwrap();
                 let (inner, values) = self.term(depth - 1);
+                // These have an infinite slope at ±1, as roots and logarithms have at 0.
+                if matches!(function, Function::Asin | Function::Acos | Function::Acosh) {
+                    let rows = self.is_wild.iter_mut().zip(&values);
+                    rows.for_each(|(is_wild, x)| *is_wild |= (x.re.abs() - 1.0).abs() < 1e-3);
+                }
                 (inner.apply(function), values.into_iter().map(|x| apply(function, x)).collect())
             }
             7 => {
