@@ -89,7 +89,7 @@ RACES: tuple[Race, ...] = (
         "Lasso path of 100",
         lasso.path,
         (100_000, 500),
-        (lasso.sklearn_path, lasso.adelie_path),
+        (lasso.sklearn_path,),
         Target(1.5),
         lasso.perpend_path,
     ),
