@@ -1,4 +1,4 @@
-"""Shapes and kinds of input that nothing was tuned to, each beside its fastest rival."""
+"""Other shapes and kinds of input than those of the targets, each beside its fastest rival."""
 
 import timeit
 from collections.abc import Callable, Iterator
