@@ -18,7 +18,7 @@ mod studies;
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use failure::Failure;
 use flags::Command;
@@ -38,6 +38,7 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
         Ok(Command::Sweep(flags)) => studies::sweep(&flags),
         Ok(Command::Digest(flags)) => digest::run(&flags),
         Ok(Command::Online(flags)) => online::run(&flags),
+        Ok(Command::Completions { shell }) => print_completions(shell),
         Err(usage) if usage.use_stderr() => {
             _ = usage.print();
             return failure::BAD_INPUT;
@@ -58,4 +59,11 @@ fn print(report: &perpend_report::Report, as_json: bool) -> Result<(), Failure> 
     let text = if as_json { format!("{:#}", report.json) } else { report.text.trim_end().into() };
     let mut stdout = io::stdout().lock();
     writeln!(stdout, "{text}").and_then(|()| stdout.flush()).map_err(Failure::Output)
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<(), Failure> {
+    // Written to directly, a closed pipe would be a panic.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "perpend", &mut script);
+    io::stdout().write_all(&script).map_err(Failure::Output)
 }

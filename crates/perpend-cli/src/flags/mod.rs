@@ -38,19 +38,33 @@ pub enum Command {
     /// Factorise a matrix as W H, with no negative entry in either
     Nmf(Box<crate::nmf::Flags>),
     /// Write a saved model's prediction for each row of a table, as CSV
+    #[command(after_help = r#"Examples:
+  perpend predict model.json new.csv > predictions.csv
+  perpend predict model.json new.csv --keep=id --interval prediction"#)]
     Predict(Box<Predict>),
     /// Run several methods side by side, with a fifth of the rows held out by default
+    #[command(after_help = r#"Examples:
+  perpend compare "price ~ ." houses.csv --methods gd,adam,direct"#)]
     Compare(Box<Compare>),
     /// Sweep the learning rate of a gradient method, and suggest a safe one
+    #[command(after_help = r#"Examples:
+  perpend lr-find "price ~ ." houses.csv --method momentum"#)]
     LrFind(Box<Study>),
     /// Fit along a grid of penalties: --l1 auto by default, or lists such as --l2 1,0.1,0.01
+    #[command(after_help = r#"Examples:
+  perpend path "price ~ ." houses.csv --l1 10,1,0.1 -c "area >= 0""#)]
     Path(Box<Study>),
     /// Refit as the limit of one constraint moves
+    #[command(after_help = r#"Examples:
+  perpend sweep "price ~ ." houses.csv --vary "area <= ?" --limits 1,2,3"#)]
     Sweep(Box<Sweep>),
     /// Reduce tables to a small file that merges with others, and that `fit` takes in their place
     Digest(Box<crate::digest::Flags>),
     /// Follow a file or a live pipe, and print each row's prediction and the coefficients after it
     Online(Box<crate::online::Flags>),
+    /// Print a script that completes commands and flags in a shell
+    #[command(after_help = "Example:\n  source <(perpend completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
