@@ -143,3 +143,10 @@ def test_a_missing_extra_says_what_to_install(extra, module):
     script = f"import sys; sys.modules['{module}'] = None; import perpend; perpend.{extra}"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=PATIENCE)
     assert f'pip install "perpend[{extra}]"' in done.stderr.decode()
+
+
+@pytest.mark.parametrize("kind", [dict, pd.Series])
+def test_bounds_take_the_names_of_columns(kind):
+    X, y = regression(0, 50, 3)
+    model = LeastSquares(upper=kind({"b": -9.0})).fit(pd.DataFrame(X, columns=list("abc")), y)
+    assert_close(model.coef_, LeastSquares(upper=[np.inf, -9, np.inf]).fit(X, y).coef_)

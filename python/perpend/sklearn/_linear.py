@@ -55,7 +55,9 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):
         options = {name: getattr(self, name) for name in _OPTIONS}
         if isinstance(options["constraints"], Iterator):
             raise ValueError("constraints must be a list: an iterator would be empty at a refit")
-        if options["constraints"] is not None or options["penalty_weights"] is not None:
+        has_named_bounds = any(hasattr(options[side], "items") for side in ("lower", "upper"))
+        is_named = options["constraints"] is not None or options["penalty_weights"] is not None
+        if is_named or has_named_bounds:
             options["_column_names"] = self._column_names()
         return options | {"intercept": self.fit_intercept, "seed": seed_of(self.random_state)}
 
