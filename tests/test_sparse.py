@@ -39,9 +39,10 @@ def assert_same_optimum(fit, dense, tolerance=2e-10):
 
 
 @each_layout
+@pytest.mark.parametrize("per_row", [2, 6])
 @pytest.mark.parametrize("name", PROBLEMS)
-def test_few_columns_are_solved_exactly(name, layout):
-    X, y, weights = problem(300, 40)
+def test_few_columns_are_solved_exactly(name, per_row, layout):
+    X, y, weights = problem(300, 40, per_row)
     options = PROBLEMS[name] | {"weights": weights, "intercept": True}
     fit, dense = (perpend.solve(it, y, **options) for it in (X.asformat(layout), X.toarray()))
     assert_same_optimum(fit, dense, 1e-13)
@@ -49,6 +50,27 @@ def test_few_columns_are_solved_exactly(name, layout):
     assert_close(fit.coef, dense.coef, 1e-10)
     assert np.array_equal(fit.predict(X.asformat(layout)), fit.predict(X.toarray()))
     assert fit.score(X, y, weights=weights) == pytest.approx(dense.r2)
+
+
+@each_layout
+@pytest.mark.parametrize("is_singular", [False, True])
+def test_well_filled_rows_are_summed_in_dense_windows(is_singular, layout):
+    """Four windows: one has no weight, and the others weights of different sizes."""
+    X, y, weights = problem(15_000, 260, per_row=90)
+    if is_singular:
+        X = sparse.hstack([X, X[:, [0]], sparse.csr_array((15_000, 1))], format="csr")
+    weights[:4096] *= 5
+    weights[4096:8192] = 0
+    options = {"weights": weights, "intercept": True}
+    fit, dense = (perpend.solve(it, y, **options) for it in (X.asformat(layout), X.toarray()))
+    assert_same_optimum(fit, dense, 1e-12)
+    assert (fit.rank, fit.dependent) == (261, dense.dependent)
+    assert_close(fit.coef, dense.coef, 1e-10)
+    assert fit.std_errors == pytest.approx(dense.std_errors, rel=1e-8, nan_ok=True)
+
+    X.data[X.indptr[5000]] = np.nan
+    with pytest.raises(ValueError, match="5000"):
+        perpend.solve(X.asformat(layout), y, **options)
 
 
 @each_layout

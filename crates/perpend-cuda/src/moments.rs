@@ -3,7 +3,7 @@
 use cudarc::cublas::result::dgemm_strided_batched;
 use cudarc::cublas::sys::cublasOperation_t::{CUBLAS_OP_N, CUBLAS_OP_T};
 use perpend::backend::{
-    ExtendedGram, Frame, Gram, Moments, guarded_moments, sampled_rows, unit_of,
+    ExtendedGram, Frame, Gram, Moments, guarded_moments, runs, sampled_rows, unit_of,
 };
 use perpend::{Result, Threads};
 
@@ -11,7 +11,7 @@ use crate::GpuRows;
 use crate::gpu::{Bench, blas_failure};
 use crate::memory::{Buffer, after};
 use crate::picks::{BLOCK_WORDS, Pick, Picks, Totals};
-use crate::table::{Table, runs};
+use crate::table::Table;
 
 /// What one read tells of a column of `[X y]`.
 #[derive(Clone, Copy)]
@@ -132,7 +132,7 @@ impl Bench {
         unsafe { self.copy(table, picks, (z, height, [down, right]))? };
         let (handle, between) = (*self.blas()?.handle(), (slice * down) as i64);
         // Each panel of columns meets only those up to its own end.
-        for panel in runs(size, (size / 8).next_multiple_of(64).max(64)) {
+        for panel in runs(0..size, (size / 8).next_multiple_of(64).max(64)) {
             // SAFETY: the operands are columns of the block, and the products those of the parts.
             unsafe {
                 dgemm_strided_batched(

@@ -120,7 +120,7 @@ impl Data for GpuRows<'_> {
     }
 
     fn moments(&self, precision: Precision, threads: Threads<'_>) -> Result<Moments> {
-        perpend::backend::check_width(self.store.width())?;
+        perpend::backend::check_width(self.store.width(), precision)?;
         let rounded = (precision < Precision::Extended).then(|| self.rounded_moments(threads));
         rounded.transpose()?.flatten().map_or_else(|| self.extended_moments(threads), Ok)
     }

@@ -3,12 +3,13 @@
 use std::sync::OnceLock;
 
 use perpend::backend::Shape;
+use perpend::backend::runs;
 use perpend::{Arrays, Data, Dense, Error, Matrix, Result, Threads};
 
 use crate::Gpu;
 use crate::gpu::Bench;
 use crate::memory::Buffer;
-use crate::table::{Table, runs};
+use crate::table::Table;
 
 /// The host sends this many doubles at a time: 32 MiB.
 const SENT_WORDS: usize = 1 << 22;
@@ -106,7 +107,7 @@ impl<'a> Store<'a> {
         };
         let (mut block, mut packed) = (Buffer::empty(&bench.stream), Vec::new());
         // The GPU works on one block while the host packs the next.
-        for rows in runs(self.rows, SENT_WORDS.div_ceil(self.width())) {
+        for rows in runs(0..self.rows, SENT_WORDS.div_ceil(self.width())) {
             threads.check()?;
             host.gather(&Vec::from_iter(rows.clone()), &mut packed, threads);
             let table = Table::packed(block.fill(&packed)?, rows.len(), self.columns, self.targets);
@@ -143,7 +144,7 @@ impl<'a> Store<'a> {
         if let Place::Host { rows, .. } = &self.place {
             return rows.check_finite();
         }
-        for rows in runs(self.rows, SENT_WORDS.div_ceil(self.width())) {
+        for rows in runs(0..self.rows, SENT_WORDS.div_ceil(self.width())) {
             threads.check()?;
             let values = self.fetch(bench, &Vec::from_iter(rows.clone()))?;
             let mut found = self.view(&values)?.check_finite();
@@ -170,7 +171,7 @@ fn send(
     threads: Threads<'_>,
 ) -> Result<()> {
     let (width, mut packed) = (rows.shape().columns + rows.shape().targets, Vec::new());
-    runs(chosen.len(), SENT_WORDS.div_ceil(width)).try_for_each(|run| {
+    runs(0..chosen.len(), SENT_WORDS.div_ceil(width)).try_for_each(|run| {
         threads.check()?;
         rows.gather(&chosen[run.clone()], &mut packed, threads);
         copy.write((first + run.start) * width, &packed)

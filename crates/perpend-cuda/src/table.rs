@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use cudarc::driver::DeviceRepr;
+use perpend::backend::runs;
 use perpend::{Element, Result};
 
 use crate::Gpu;
@@ -111,10 +112,6 @@ impl Table {
 
     /// In parts of at most `height` rows.
     pub fn parts(self, height: usize) -> impl Iterator<Item = Self> {
-        runs(self.rows, height).map(move |places| self.part(places))
+        runs(0..self.rows, height).map(move |places| self.part(places))
     }
-}
-
-pub(crate) fn runs(count: usize, length: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..count).step_by(length).map(move |first| first..count.min(first + length))
 }

@@ -5,5 +5,7 @@ pub use qd::Quad;
 
 pub use crate::data::{
     Batches, Combination, ExtendedGram, Frame, Gram, Moments, Point, Precision, Residuals, Reweigh,
-    Rows, Shape, Spreads, Tally, VisitWindow, check_width, guarded_moments, sampled_rows, unit_of,
+    Rows, Shape, Spreads, Tally, VisitWindow, check_width, guarded_moments, sampled_rows,
 };
+pub use crate::linalg::unit_of;
+pub use crate::runs::runs;

@@ -41,6 +41,7 @@ mod polyhedron;
 mod predict;
 mod problem;
 mod random;
+mod runs;
 mod set;
 mod settings;
 mod simd;

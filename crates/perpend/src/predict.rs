@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use faer::{ContiguousFwd, Mat, MatRef};
 
-use crate::data::{AHEAD, Prefetch, prefetch, unit_of};
+use crate::data::{AHEAD, Prefetch, prefetch};
+use crate::linalg::unit_of;
 use crate::simd::vectorised;
 use crate::{AnyMatrix, Arrays, Dense, Error, Fit, Matrix, Result, Sparse, Threads};
 

@@ -30,21 +30,20 @@ pub(super) fn find(
         return Ok(None);
     }
     let size = region.lower.len() + 1;
-    let bounds = (0..size).map(|unknown| {
-        let (lower, upper) = region.bounds_of(unknown);
-        Linear { terms: vec![(unknown, 1.0)], lower, upper, price: None }
-    });
-    let open = |row: &Linear| Linear { lower: -f64::INFINITY, upper: f64::INFINITY, ..row.clone() };
-    let hard = rows.iter().map(|row| if row.price.is_some() { open(row) } else { row.clone() });
-    let all: Vec<Linear> = hard.chain(bounds).collect();
     let meets_all = |point: &[f64]| {
-        all.iter().all(|row| row.sum(|j| point[j]).breach(row.lower, row.upper) <= FEASIBLE)
+        let is_met = |row: &Linear| row.sum(|j| point[j]).breach(row.lower, row.upper) <= FEASIBLE;
+        rows.iter().all(|row| row.price.is_some() || is_met(row))
+            && region.violation(&point[..size - 1], point[size - 1]) <= FEASIBLE
     };
-    let corner = all[rows.len()..].iter().map(|bound| super::clamp(0.0, bound.lower, bound.upper));
-    let mut point = Vec::from_iter(corner);
+    let bounds = || (0..size).map(|unknown| region.bounds_of(unknown));
+    let mut point = Vec::from_iter(bounds().map(|(lower, upper)| super::clamp(0.0, lower, upper)));
     if meets_all(&point) {
         return Ok(None);
     }
+    let open = |row: &Linear| Linear { lower: -f64::INFINITY, upper: f64::INFINITY, ..row.clone() };
+    let hard = rows.iter().map(|row| if row.price.is_some() { open(row) } else { row.clone() });
+    let own = |(j, (lower, upper))| Linear { terms: vec![(j, 1.0)], lower, upper, price: None };
+    let all: Vec<Linear> = hard.chain(bounds().enumerate().map(own)).collect();
     // The exact method keeps a vector for each bound that it meets, so on many unknowns it comes last.
     for _ in (0..MOST_ROUNDS).take_while(|_| size > FEW_UNKNOWNS) {
         threads.check()?;

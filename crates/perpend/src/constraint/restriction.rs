@@ -123,9 +123,18 @@ impl<'a, F: FnMut(Label<'a>, Restriction)> Splitter<F> {
                 self.row("sum_to", (0..columns).map(|j| (j, 1.0)), *total, *total)
             }
             Kind::Linear { label, terms, lower, upper } => {
-                let number = |&(unknown, factor)| Ok((self.number(label, unknown)?, factor));
-                let terms: Vec<_> = terms.iter().map(number).collect::<Result<_>>()?;
-                self.row(label, terms.into_iter(), *lower, *upper)
+                let is_known = |term: &&(Unknown, f64)| match term.0 {
+                    Unknown::Coefficient(j) => j < columns,
+                    Unknown::Intercept => self.has_intercept,
+                };
+                if let Some(term) = terms.iter().find(|term| !is_known(term)) {
+                    return Err(self.refusal(label, term.0));
+                }
+                let numbered = terms.iter().map(|&(unknown, factor)| match unknown {
+                    Unknown::Coefficient(j) => (j, factor),
+                    Unknown::Intercept => (columns, factor),
+                });
+                self.row(label, numbered, *lower, *upper)
             }
             Kind::Within { label, set, columns: None } => {
                 self.within(label, set, Vec::from_iter(0..columns))
@@ -133,7 +142,9 @@ impl<'a, F: FnMut(Label<'a>, Restriction)> Splitter<F> {
             Kind::Within { label, set, columns: Some(chosen) } => {
                 let mut is_chosen = vec![false; columns];
                 for &j in chosen {
-                    let j = self.number(label, Unknown::Coefficient(j))?;
+                    if j >= columns {
+                        return Err(self.refusal(label, Unknown::Coefficient(j)));
+                    }
                     if std::mem::replace(&mut is_chosen[j], true) {
                         return Err(Error::Shape(format!("`{label}` names column {j} twice")));
                     }
@@ -143,15 +154,15 @@ impl<'a, F: FnMut(Label<'a>, Restriction)> Splitter<F> {
         }
     }
 
-    fn number(&self, label: &str, unknown: Unknown) -> Result<usize> {
-        let columns = self.columns;
+    /// For an unknown that the model lacks.
+    fn refusal(&self, label: &str, unknown: Unknown) -> Error {
         let problem = match unknown {
-            Unknown::Intercept if self.has_intercept => return Ok(columns),
-            Unknown::Coefficient(j) if j < columns => return Ok(j),
             Unknown::Intercept => "the intercept, but the model has none".into(),
-            Unknown::Coefficient(j) => format!("column {j}, but there are {columns} columns"),
+            Unknown::Coefficient(j) => {
+                format!("column {j}, but there are {} columns", self.columns)
+            }
         };
-        Err(Error::Shape(format!("`{label}` constrains {problem}")))
+        Error::Shape(format!("`{label}` constrains {problem}"))
     }
 
     fn within(&mut self, label: &'a str, set: &Set, columns: Vec<usize>) -> Result<()> {
@@ -217,9 +228,10 @@ impl<'a, F: FnMut(Label<'a>, Restriction)> Splitter<F> {
         if lower.is_nan() || upper.is_nan() {
             return Err(not_a_number(format!("a limit of `{label}`")));
         }
-        let mut terms: Vec<_> = terms.filter(|term| term.1 != 0.0).collect();
+        let mut terms = Vec::from_iter(terms);
+        terms.retain(|term| term.1 != 0.0);
         terms.sort_unstable_by_key(|term| term.0);
-        for term in &terms {
+        if let Some(term) = terms.iter().find(|term| !term.1.is_finite()) {
             Rule::Finite.check(format_args!("a factor of `{label}`"), term.1)?;
         }
         let restriction = match (&terms[..], self.price) {

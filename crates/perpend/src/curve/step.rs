@@ -75,7 +75,8 @@ impl Job<'_> {
     ) -> Result<Vec<f64>> {
         let region = &self.feasible.region;
         // A fixed parameter is measured in its own size, so that it swamps no other.
-        let mut units: Vec<f64> = point.iter().map(|&it| crate::data::unit_of(it.abs())).collect();
+        let mut units: Vec<f64> =
+            point.iter().map(|&it| crate::linalg::unit_of(it.abs())).collect();
         let mut gradient = vec![T::ZERO; point.len()];
         for (k, &j) in self.moving.iter().enumerate() {
             (units[j], gradient[j]) = (moving_units[k], -moves[k]);

@@ -40,7 +40,7 @@ impl AnyMatrix<'_> {
     }
 }
 
-/// As [`Dense`], but X may also be sparse. It is never made dense.
+/// As [`Dense`], but X may also be sparse. It is never made dense as a whole.
 ///
 /// ```
 /// use perpend::{Arrays, Matrix, Problem, Sparse};
@@ -118,8 +118,8 @@ impl Data for Arrays<'_> {
     }
 
     fn moments(&self, precision: Precision, threads: Threads<'_>) -> Result<Moments> {
-        match self.sparse {
-            Some(_) => Ok(self.summary(threads)?.moments()),
+        match self.sparse_rows() {
+            Some(rows) => rows.moments(precision, threads),
             None => self.dense.moments(precision, threads),
         }
     }

@@ -153,13 +153,3 @@ impl Block<f64> {
 pub(super) fn keep_counted(weight: f64) -> f64 {
     if weight > 0.0 { 1.0 } else { 0.0 }
 }
-
-/// Cuts rows into blocks of `size`, each with the one that follows it.
-pub(super) fn blocks(
-    rows: Range<usize>,
-    size: usize,
-) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
-    let end = rows.end;
-    let block = move |start: usize| start.min(end)..end.min(start + size);
-    rows.step_by(size).map(move |start| (block(start), block(start + size)))
-}

@@ -2,9 +2,9 @@
 
 use qd::Quad;
 
-use super::arithmetic::{two_sum, unit_of};
 use super::summary::Summary;
 use super::{Data, Matrix, Moments, Point, Precision, Residuals, Shape, residuals, rounded};
+use crate::linalg::arithmetic::{two_sum, unit_of};
 use crate::{Error, Result, Threads};
 
 /// Rows in memory, read in place: X is n × p, and y is n × k.
@@ -132,7 +132,7 @@ impl Data for Dense<'_> {
 
     fn moments(&self, precision: Precision, threads: Threads<'_>) -> Result<Moments> {
         self.check_has_rows()?;
-        super::check_width(self.width())?;
+        super::check_width(self.width(), precision)?;
         let rounded = match precision {
             Precision::Single => rounded::moments::<f32>(self, threads)?,
             Precision::Double => rounded::moments::<f64>(self, threads)?,

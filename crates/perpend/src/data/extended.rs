@@ -6,14 +6,15 @@ use std::ops::Range;
 use pulp::{Arch, Simd, WithSimd};
 use qd::Quad;
 
-use super::arithmetic::{accumulate, triangle, two_sum};
-use super::block::{Block, Frame, blocks, keep_counted};
+use super::block::{Block, Frame, keep_counted};
 use super::gram::{bands, split_rows};
 use super::lanes::Anchored;
 use super::prefetch::Prefetch;
 use super::summary::Summary;
 use super::survey::survey;
 use super::{Dense, Moments};
+use crate::linalg::arithmetic::{accumulate, triangle, two_sum};
+use crate::runs::runs_with_next;
 use crate::{Error, Result, Threads};
 
 const BLOCK_ROWS: usize = 256;
@@ -65,7 +66,7 @@ fn sum_rows(
     let (mut high, mut low) = (new_block(), data.weights.map(|_| new_block()));
     let unshifted: Vec<_> = frames.iter().map(|&frame| Frame { shift: 0.0, ..frame }).collect();
     let (mut sums, mut norms) = (vec![Quad::ZERO; triangle(size)], vec![0.0; padded]);
-    for (rows, next) in blocks(rows, BLOCK_ROWS) {
+    for (rows, next) in runs_with_next(rows, BLOCK_ROWS) {
         if let Some(low) = &mut low {
             high.load(data, rows.clone(), &unshifted, keep_counted);
             Arch::new().dispatch(

@@ -7,9 +7,10 @@ use bytemuck::Zeroable;
 use pulp::{Arch, Simd, WithSimd};
 
 use super::Dense;
-use super::block::{Block, Frame, blocks};
+use super::block::{Block, Frame};
 use super::lanes::{Real, vector_bytes};
 use super::prefetch::{Prefetch, prefetch};
+use crate::runs::{runs, runs_with_next};
 use crate::{Result, Threads};
 
 /// A tile's 3 × 4 sums and four operands fill the sixteen vector registers.
@@ -58,7 +59,7 @@ impl Gram {
         }
         let stride = size.next_multiple_of(WIDE);
         let mut gram = Self { sums: vec![0.0; stride * size.next_multiple_of(TALL)], stride };
-        for (rows, next) in blocks(rows, block_rows) {
+        for (rows, next) in runs_with_next(rows, block_rows) {
             block.load(data, rows, frames, |weight| (weight * weight_scale).sqrt());
             let mut ahead = Prefetch::new(data.x, next, size * size / (2 * TALL * WIDE));
             for band in bands(size) {
@@ -70,10 +71,19 @@ impl Gram {
     }
 
     fn plus(mut self, other: &Self) -> Self {
+        self.add(other);
+        self
+    }
+
+    pub(super) fn add(&mut self, other: &Self) {
         let rows = self.sums.chunks_mut(self.stride).zip(other.sums.chunks(self.stride));
         for (row, (sums, others)) in rows.enumerate() {
             sums.iter_mut().zip(others).take(row + 1).for_each(|(sum, other)| *sum += other);
         }
+    }
+
+    pub(super) fn times(mut self, factor: f64) -> Self {
+        self.sums.iter_mut().for_each(|sum| *sum *= factor);
         self
     }
 }
@@ -98,7 +108,7 @@ pub(super) fn split_rows(
 
 /// Cuts the rows of a triangle into bands.
 pub(super) fn bands(size: usize) -> impl Iterator<Item = Range<usize>> {
-    blocks(0..size, BAND).map(|(band, _)| band)
+    runs(0..size, BAND)
 }
 
 struct AddBand<'a, T> {

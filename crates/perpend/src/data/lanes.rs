@@ -57,7 +57,7 @@ impl Real for f32 {
     #[inline(always)]
     fn totals<S: Simd>(simd: S, [a, b, c, d]: [S::f32s; 4]) -> [f64; 4] {
         #[cfg(target_arch = "x86_64")]
-        if let Some(avx) = super::avx::Avx::behind(simd) {
+        if let Some(avx) = crate::simd::Avx::behind(simd) {
             return avx.totals_f32([a, b, c, d]);
         }
         let (a, b) = (simd.reduce_sum_f32s(a), simd.reduce_sum_f32s(b));
@@ -81,13 +81,8 @@ impl Real for f64 {
     }
 
     #[inline(always)]
-    fn totals<S: Simd>(simd: S, [a, b, c, d]: [S::f64s; 4]) -> [f64; 4] {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(avx) = super::avx::Avx::behind(simd) {
-            return avx.totals_f64([a, b, c, d]);
-        }
-        let (a, b) = (simd.reduce_sum_f64s(a), simd.reduce_sum_f64s(b));
-        [a, b, simd.reduce_sum_f64s(c), simd.reduce_sum_f64s(d)]
+    fn totals<S: Simd>(simd: S, vectors: [S::f64s; 4]) -> [f64; 4] {
+        crate::simd::totals(simd, vectors)
     }
 }
 

@@ -6,6 +6,7 @@ use faer::reborrow::ReborrowMut;
 use faer::{MatMut, MatRef};
 
 use super::apart::{Apart, SharedColumn};
+use crate::runs::runs;
 use crate::{Error, Result};
 
 /// A borrowed `f32` or `f64` matrix, read in place. Any [`faer::MatRef`] converts to one.
@@ -122,7 +123,7 @@ impl<'a> Matrix<'a> {
     /// Copies every entry to a matrix of the same shape. Fastest if that is column-major.
     pub fn copy_to(self, mut target: MatMut<'_, f64>) {
         static ONES: [f64; 2048] = [1.0; 2048];
-        for (rows, _) in super::block::blocks(0..self.rows(), ONES.len()) {
+        for rows in runs(0..self.rows(), ONES.len()) {
             let (part, ones) =
                 (target.rb_mut().subrows_mut(rows.start, rows.len()), &ONES[..rows.len()]);
             super::pack::pack(self.subrows(rows), part, |_| (0.0, 1.0), ones);

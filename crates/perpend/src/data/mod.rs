@@ -1,10 +1,7 @@
 //! The rows of a problem, behind the few questions that solvers ask of them.
 
 mod apart;
-mod arithmetic;
 mod arrays;
-#[cfg(target_arch = "x86_64")]
-mod avx;
 mod batches;
 mod block;
 mod dense;
@@ -31,7 +28,6 @@ mod survey;
 mod tests;
 
 pub use apart::SharedColumn;
-pub use arithmetic::unit_of;
 pub use arrays::{AnyMatrix, Arrays, OwnedArrays, OwnedMatrix};
 pub(crate) use batches::Batch;
 pub use batches::Batches;
@@ -206,10 +202,11 @@ pub struct Residuals {
 }
 
 /// Refuses more columns of `[X y]` than moments are formed for, or than they have room for.
-pub fn check_width(width: usize) -> Result<()> {
+pub fn check_width(width: usize, precision: Precision) -> Result<()> {
     if width <= MOST_COLUMNS {
         // The moments, a scaled copy, and a factor with its workspace.
-        return crate::memory::check_room([5, width, width]);
+        let squares = if precision == Precision::Extended { 8 } else { 5 };
+        return crate::memory::check_room([squares, width, width]);
     }
     Err(Error::Unsupported(format!(
         "this needs the products of {width} columns with each other; the limit is {MOST_COLUMNS}"

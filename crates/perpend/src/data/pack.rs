@@ -41,7 +41,7 @@ fn pack_view<E: Real, T: Real>(
     }
     let mut done = 0;
     #[cfg(target_arch = "x86_64")]
-    if let Some(avx) = super::avx::Avx::detect()
+    if let Some(avx) = crate::simd::Avx::detect()
         && (target.row_stride(), source.col_stride()) == (1, 1)
         && columns >= 4
     {
@@ -92,7 +92,7 @@ fn copy_columns<E: Real, T: Real>(
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 fn transpose_rows<E: Real, T: Real>(
-    avx: super::avx::Avx,
+    avx: crate::simd::Avx,
     source: MatRef<'_, E>,
     target: MatMut<'_, T>,
     adjust: impl Fn(usize) -> (f64, f64),

@@ -93,8 +93,9 @@ impl Moments {
                 it.unit[j]
             }
         };
-        let unit =
-            Vec::from_iter((0..width).map(|j| super::unit_of(own(self, j).max(own(other, j)))));
+        let unit = Vec::from_iter(
+            (0..width).map(|j| crate::linalg::unit_of(own(self, j).max(own(other, j)))),
+        );
         let [to_a, to_b] =
             [self, other].map(|it| Vec::from_iter((0..width).map(|j| own(it, j) / unit[j])));
         let gap = |j: usize| {

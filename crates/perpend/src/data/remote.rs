@@ -175,7 +175,7 @@ impl<A: Fn(&Question) -> Result<Reply> + Sync> Data for Remote<A> {
     }
 
     fn moments(&self, _: Precision, threads: Threads<'_>) -> Result<Moments> {
-        check_width(self.shape.columns + 1)?;
+        check_width(self.shape.columns + 1, Precision::Extended)?;
         match self.ask(Asked::Moments, threads)? {
             (Said::Moments(summary), _) => Ok(summary.moments()),
             _ => Err(mismatch()),

@@ -5,11 +5,12 @@ use std::ops::Range;
 use pulp::{Arch, Simd, WithSimd};
 use qd::Quad;
 
-use super::arithmetic::{accumulate, scaled, two_sum};
-use super::block::{Block, Frame, PADDING, blocks, keep_counted};
+use super::block::{Block, Frame, PADDING, keep_counted};
 use super::lanes::Anchored;
 use super::prefetch::Prefetch;
 use super::{Dense, Point, Residuals};
+use crate::linalg::arithmetic::{accumulate, scaled, two_sum};
+use crate::runs::runs_with_next;
 use crate::{Result, Threads};
 
 /// A block of this many entries leaves room in the second-level cache for the next.
@@ -74,7 +75,7 @@ impl WithSimd for SumRows<'_> {
         // After the columns that are summed come the two words of w r.
         let mut block = Block::new(rows.len().min(block_rows), padded + 2);
         let (mut sums, mut peaks) = (vec![Quad::ZERO; padded], vec![0.0; padded]);
-        for (rows, next) in blocks(rows, block_rows) {
+        for (rows, next) in runs_with_next(rows, block_rows) {
             threads.check()?;
             block.load(data, rows.clone(), frames, keep_counted);
             let steps = size * block.column::<Group<S>>(0).len();

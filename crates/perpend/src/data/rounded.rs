@@ -1,11 +1,11 @@
 //! Moments in single or double precision, for data on which these can be trusted.
 
-use super::arithmetic::{mirror, two_sum, unit_of};
 use super::block::Frame;
 use super::gram::Gram;
 use super::lanes::Real;
 use super::matrix::{widen, with_view};
 use super::{Dense, Moments, Tally};
+use crate::linalg::arithmetic::{mirror, two_sum, unit_of};
 use crate::{Result, Threads};
 
 const MOST_SAMPLES: usize = 32;

@@ -7,9 +7,9 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut};
 use memmap2::MmapMut;
 
-use super::block::blocks;
 use super::strips::{BLOCK_ENTRIES, Strips, add_strips, centred_dot, strips, sum_of};
 use super::{Arrays, Batches, Dense, Matrix, Sweeper};
+use crate::runs::runs;
 use crate::simd::vectorised;
 use crate::{Error, Result, Threads};
 
@@ -129,7 +129,7 @@ impl Rows for DenseRows<'_> {
     ) -> Result<Mat<f64>> {
         let (data, size) = (self.data, columns.len());
         let mut products = Mat::zeros(size, size);
-        for (rows, _) in blocks(0..data.x.rows(), 512) {
+        for rows in runs(0..data.x.rows(), 512) {
             threads.check()?;
             let (mut block, x) = (Mat::zeros(size, rows.len()), data.x.transpose());
             for (i, row) in rows.clone().enumerate() {
@@ -161,7 +161,7 @@ impl Rows for DenseRows<'_> {
             let parts =
                 parts.filter_map(|rows| Some((rest.split_off_mut(..rows.len() * columns)?, rows)));
             threads.map(parts, |(copy, rows)| {
-                for (copy, (rows, _)) in copy.chunks_mut(256 * columns).zip(blocks(rows, 256)) {
+                for (copy, rows) in copy.chunks_mut(256 * columns).zip(runs(rows, 256)) {
                     let copy = MatMut::from_column_major_slice_mut(copy, columns, rows.len());
                     data.x.subrows(rows).transpose().copy_to(copy);
                 }
@@ -196,9 +196,11 @@ impl Part {
         *means = [0.0; 2];
         let (is_by_column, columns) = (data.x.is_by_column(), data.x.columns());
         // Sums over short runs keep the rounding of the loss from growing with the rows.
-        let height = (3 * BLOCK_ENTRIES / 2 / columns.max(1))
-            .clamp(if is_by_column { 256 } else { 4 }, 2048);
-        for (rows, _) in blocks(rows.clone(), height) {
+        let height = match (3 * BLOCK_ENTRIES / 2 / columns.max(1)).min(2048) {
+            fitting if is_by_column => fitting.max(256).next_multiple_of(16),
+            fitting => fitting.max(4),
+        };
+        for rows in runs(rows.clone(), height) {
             threads.check()?;
             let (part, sums) = (data.x.subrows(rows.clone()), &mut [0.0; 2]);
             let block = strips(if is_by_column { part } else { part.transpose() }, scratch);

@@ -1,7 +1,8 @@
 //! The mean and deviation of each column: all that it takes to scale a problem.
 
 use super::strips::for_each_row;
-use super::{Dense, Matrix, Moments, unit_of};
+use super::{Dense, Matrix, Moments};
+use crate::linalg::unit_of;
 use crate::{Error, Result, Threads};
 
 /// Describes the columns of `[X y]`, in the user's units.

@@ -5,8 +5,8 @@ use std::ops::Range;
 use faer::{ContiguousFwd, MatMut, MatRef};
 
 use super::Matrix;
-use super::block::blocks;
 use super::prefetch::prefetch;
+use crate::runs::runs;
 use crate::simd::vectorised;
 use crate::{Result, Threads};
 
@@ -41,7 +41,7 @@ pub(super) fn for_each_row(
     threads: Threads<'_>,
     mut visit: impl FnMut(usize, &[f64]),
 ) -> Result<()> {
-    for (rows, _) in blocks(rows, (BLOCK_ENTRIES / x.columns().max(1)).max(8)) {
+    for rows in runs(rows, (BLOCK_ENTRIES / x.columns().max(1)).max(8)) {
         threads.check()?;
         let block = strips(x.subrows(rows.clone()).transpose(), scratch);
         vectorised(

@@ -3,9 +3,9 @@
 use qd::Quad;
 use serde::{Deserialize, Serialize};
 
-use super::arithmetic::{accumulate, mirror, scaled, triangle, unit_of};
 use super::extended::ExtendedGram;
 use super::{Dense, Moments, Point, Precision, Residuals, check_total_weight, check_width};
+use crate::linalg::arithmetic::{accumulate, mirror, scaled, triangle, unit_of};
 use crate::linalg::{Extended, Real};
 use crate::simd::vectorised;
 use crate::{Result, Threads};
@@ -25,8 +25,7 @@ pub(super) struct Summary {
 impl Summary {
     /// At least one row must have a positive weight.
     pub fn of(data: &Dense<'_>, threads: Threads<'_>) -> Result<Self> {
-        check_width(data.width())?;
-        crate::memory::check_room([8, data.width(), data.width()])?;
+        check_width(data.width(), Precision::Extended)?;
         if data.x.rows() == 1 {
             return Self::of_row(data);
         }
@@ -144,7 +143,7 @@ impl Summary {
 
     /// The summary of other columns. `None` is a column of zeros.
     pub fn select(&self, columns: &[Option<usize>]) -> Result<Self> {
-        check_width(columns.len())?;
+        check_width(columns.len(), Precision::Extended)?;
         let mut covariance = Vec::with_capacity(triangle(columns.len()));
         for (row, a) in columns.iter().enumerate() {
             let entry = |b: &Option<usize>| a.zip(*b).map_or(Quad::ZERO, |(a, b)| self.entry(a, b));

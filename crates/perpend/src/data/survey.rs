@@ -3,8 +3,9 @@
 use pulp::{Arch, Simd, WithSimd};
 
 use super::Dense;
-use super::arithmetic::unit_of;
-use super::block::{Block, Frame, blocks, keep_counted};
+use super::block::{Block, Frame, keep_counted};
+use crate::linalg::arithmetic::unit_of;
+use crate::runs::runs;
 use crate::{Result, Threads};
 
 const BLOCK_ROWS: usize = 128;
@@ -18,7 +19,7 @@ pub(super) fn survey(data: &Dense<'_>, threads: Threads<'_>) -> Result<(Vec<f64>
     let parts = threads.map(threads.ranges(data.x.rows(), 4 * width), |rows| {
         let mut block = Block::new(rows.len().min(BLOCK_ROWS), width + 1);
         let (raw, mut extremes) = (vec![Frame::RAW; width], vec![NO_EXTREMES; width]);
-        for (rows, _) in blocks(rows, BLOCK_ROWS) {
+        for rows in runs(rows, BLOCK_ROWS) {
             threads.check()?;
             block.load(data, rows, &raw, keep_counted);
             Arch::new().dispatch(Widen { extremes: &mut extremes, block: &block });

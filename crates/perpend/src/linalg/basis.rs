@@ -1,7 +1,10 @@
 //! A thin QR factorisation of a changing list of vectors, by Gram-Schmidt and rotations.
 
+use std::f64::consts::FRAC_1_SQRT_2;
+
 use super::cholesky::Cholesky;
-use super::{Real, length};
+use super::{Real, add_combination, for_each_product, length};
+use crate::simd::vectorised;
 
 #[derive(Clone)]
 pub struct Basis<T> {
@@ -30,23 +33,23 @@ impl<T: Real> Basis<T> {
 
     /// Writes Q'v to `shares`, leaves the rest of v in place, and returns the length of that rest.
     pub fn split(&self, v: &mut [T], shares: &mut Vec<T>) -> f64 {
+        let (vectors, whole) = (self.vectors.chunks(self.length), length(v));
+        let (count, mut rest) = (vectors.len(), whole);
         shares.clear();
-        shares.resize(self.vectors.len() / self.length, T::ZERO);
-        let mut rest = length(v);
-        // A pass that cancels much of v leaves errors along Q, which the next removes.
+        shares.resize(2 * count, T::ZERO);
+        let (total, along) = shares.split_at_mut(count);
+        // A pass that takes more from v than it leaves magnifies the errors of Q. The next one
+        // removes them, or they would grow from vector to vector.
         for _ in 0..4 {
-            for (share, q) in shares.iter_mut().zip(self.vectors.chunks(self.length)) {
-                let along = T::dot(q, v);
-                if along != T::ZERO {
-                    T::add_scaled(v, -along, q);
-                    *share = *share + along;
-                }
-            }
+            for_each_product(vectors.clone(), v, |k, product| along[k] = product);
+            add_combination(v, along.iter().map(|&share| -share).zip(vectors.clone()));
+            T::add_scaled(total, T::from(1.0), along);
             let before = std::mem::replace(&mut rest, length(v));
-            if rest >= 0.1 * before {
+            if rest >= FRAC_1_SQRT_2 * before || rest <= 4.0 * T::EPSILON * whole {
                 break;
             }
         }
+        shares.truncate(count);
         rest
     }
 
@@ -60,14 +63,17 @@ impl<T: Real> Basis<T> {
 
     pub fn remove(&mut self, position: usize) {
         self.triangle.remove(position, &mut self.rotations);
-        let mut vectors = self.vectors.chunks_mut(self.length).skip(position);
-        let Some(mut carried) = vectors.next() else { return };
-        for (next, &[cos, sin]) in vectors.zip(self.rotations.as_chunks().0) {
-            for (a, b) in carried.iter_mut().zip(&mut *next) {
-                (*a, *b) = (cos * *a + sin * *b, cos * *b - sin * *a);
-            }
-            carried = next;
-        }
+        vectorised(
+            #[inline(always)]
+            || {
+                for (k, &[cos, sin]) in (position..).zip(self.rotations.as_chunks().0) {
+                    let (own, next) = self.vectors[k * self.length..].split_at_mut(self.length);
+                    for (a, b) in own.iter_mut().zip(next) {
+                        (*a, *b) = (cos * *a + sin * *b, cos * *b - sin * *a);
+                    }
+                }
+            },
+        );
         self.vectors.truncate(self.vectors.len() - self.length);
     }
 
@@ -83,9 +89,30 @@ impl<T: Real> Basis<T> {
 
     /// sum += factor · Q shares
     pub fn add_combination(&self, sum: &mut [T], factor: T, shares: &[T]) {
-        let terms = shares.iter().zip(self.vectors.chunks(self.length));
-        terms
-            .filter(|term| *term.0 != T::ZERO)
-            .for_each(|(&s, q)| T::add_scaled(sum, factor * s, q));
+        let factors = shares.iter().map(|&share| factor * share);
+        add_combination(sum, factors.zip(self.vectors.chunks(self.length)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each vector is mostly the one before it, as in the method of Lanczos under a ridge.
+    #[test]
+    fn stays_orthonormal_along_a_krylov_sequence() {
+        let (size, mut random) = (80, fastrand::Rng::with_seed(1));
+        let diagonal = Vec::from_iter((0..size).map(|_| 1.0 + random.f64()));
+        let (mut basis, mut shares, mut v) = (Basis::new(size), Vec::new(), vec![1.0; size]);
+        for _ in 0..size {
+            basis.split(&mut v, &mut shares);
+            basis.push(&v, &shares);
+            v.iter_mut().zip(&diagonal).for_each(|(v, factor)| *v *= factor);
+        }
+        for (i, a) in basis.vectors.chunks(size).enumerate() {
+            for (j, b) in basis.vectors.chunks(size).enumerate() {
+                assert!((f64::dot(a, b) - f64::from(i == j)).abs() < 1e-14);
+            }
+        }
     }
 }

@@ -7,6 +7,7 @@ use pulp::{Arch, Simd, WithSimd};
 use qd::Quad;
 
 use super::Real;
+use super::arithmetic::two_sum;
 
 /// qd's number with its accurate sum as `+`. Both words are kept as an array, which orders rightly.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Pod, Zeroable)]
@@ -107,21 +108,28 @@ impl WithSimd for Dot<'_> {
     fn with_simd<S: Simd>(self, simd: S) -> Extended {
         let (a, a_tail) = self.0.split_at(whole::<S>(self.0));
         let (b, b_tail) = self.1.split_at(a.len());
-        let mut total = a_tail.iter().zip(b_tail).fold(Extended::ZERO, |sum, (&a, &b)| sum + a * b);
-        if a.is_empty() {
-            return total;
-        }
         let mut sum = [simd.splat_f64s(0.0); 2];
         let registers = bytemuck::cast_slice::<Extended, Words<S>>;
         for (&a, &b) in registers(a).iter().zip(registers(b)) {
             let (a, b) = (simd.deinterleave_shfl_f64s(a), simd.deinterleave_shfl_f64s(b));
             sum = multiply_add(simd, a, b, sum);
         }
-        for &word in bytemuck::cast_slice::<_, f64>(&sum) {
-            total = total + Extended::from(word);
+        let [highs, lows] = multiply_add(simd, padded(simd, a_tail), padded(simd, b_tail), sum);
+        let (mut high, mut low) = (0.0, simd.reduce_sum_f64s(lows));
+        for &word in bytemuck::cast_slice::<_, f64>(&[highs]) {
+            let Quad(rounded, lost) = two_sum(high, word);
+            (high, low) = (rounded, low + lost);
         }
-        total
+        Extended::from_quad(two_sum(high, low))
     }
+}
+
+/// Fewer values than a register holds, and then zeros.
+#[inline(always)]
+fn padded<S: Simd>(simd: S, values: &[Extended]) -> Words<S> {
+    let words: &[f64] = bytemuck::cast_slice(values);
+    let (first, second) = words.split_at(words.len().min(S::F64_LANES));
+    simd.deinterleave_shfl_f64s([simd.partial_load_f64s(first), simd.partial_load_f64s(second)])
 }
 
 struct AddScaled<'a>(&'a mut [Extended], Extended, &'a [Extended]);
@@ -137,13 +145,19 @@ impl WithSimd for AddScaled<'_> {
         let sum: &mut [Words<S>] = bytemuck::cast_slice_mut(sum);
         for (sum, &v) in sum.iter_mut().zip(bytemuck::cast_slice::<_, Words<S>>(v)) {
             let (v, old) = (simd.deinterleave_shfl_f64s(v), simd.deinterleave_shfl_f64s(*sum));
-            let [high, low] = multiply_add(simd, factor, v, old);
-            let rounded = simd.add_f64s(high, low);
-            let rest = simd.sub_f64s(low, simd.sub_f64s(rounded, high));
-            *sum = simd.interleave_shfl_f64s([rounded, rest]);
+            *sum = to_values(simd, multiply_add(simd, factor, v, old));
         }
-        sum_tail.iter_mut().zip(v_tail).for_each(|(sum, &v)| *sum = *sum + self.1 * v);
+        let (v, old) = (padded(simd, v_tail), padded(simd, sum_tail));
+        let last = to_values(simd, multiply_add(simd, factor, v, old));
+        sum_tail.copy_from_slice(&bytemuck::cast_slice(&last)[..sum_tail.len()]);
     }
+}
+
+/// Normalises the words, and puts each high one beside its low one.
+#[inline(always)]
+fn to_values<S: Simd>(simd: S, [high, low]: Words<S>) -> Words<S> {
+    let rounded = simd.add_f64s(high, low);
+    simd.interleave_shfl_f64s([rounded, simd.sub_f64s(low, simd.sub_f64s(rounded, high))])
 }
 
 #[cfg(test)]

@@ -191,8 +191,8 @@ impl<T: Real> Factor<T> {
     ) -> bool {
         let size = members.len();
         let mut entries = vec![T::ZERO; size * size];
-        for (i, row) in entries.chunks_mut(size).enumerate() {
-            matrix.entries(members[i], &members[..=i], &mut row[..=i]);
+        for (j, column) in entries.chunks_mut(size).enumerate() {
+            matrix.entries(members[j], &members[j..], &mut column[j..]);
         }
         let Some(cholesky) = Cholesky::blocked(&mut entries, size, threads) else { return false };
         let clear =

@@ -1,14 +1,16 @@
-//! The arithmetic that the exact methods are written in, and its double-precision form.
+//! The arithmetic that the exact methods are written in.
 
 use std::fmt::Debug;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use pulp::{Arch, Simd, WithSimd};
 use qd::Quad;
+
+use crate::simd::vectorised;
 
 /// `f64`, or [`Extended`](super::Extended) where a problem is too ill-conditioned for it.
 pub trait Real:
-    Copy
+    'static
+    + Copy
     + Debug
     + PartialOrd
     + Send
@@ -33,6 +35,16 @@ pub trait Real:
     /// sum += factor · v
     fn add_scaled(sum: &mut [Self], factor: Self, v: &[Self]);
 
+    /// Several products with `v` at once, for [`vectorised`] callers. No vector may be shorter.
+    fn dots<const N: usize>(vectors: [&[Self]; N], v: &[Self]) -> [Self; N] {
+        vectors.map(|vector| Self::dot(vector, v))
+    }
+
+    /// Likewise, sum += Σ factor · vector.
+    fn add_terms<const N: usize>(sum: &mut [Self], factors: [Self; N], vectors: [&[Self]; N]) {
+        (0..N).for_each(|k| Self::add_scaled(sum, factors[k], vectors[k]));
+    }
+
     /// The same values as plain doubles, if that is what they are, for faer's blocked routines.
     fn as_doubles(values: &mut [Self]) -> Option<&mut [f64]>;
 
@@ -54,90 +66,55 @@ pub fn length<T: Real>(v: &[T]) -> f64 {
     T::dot(v, v).to_f64().sqrt()
 }
 
-/// Shorter vectors are done before a SIMD kernel could be chosen.
-const SHORT: usize = 16;
-
-impl Real for f64 {
-    const ZERO: Self = 0.0;
-    const IS_EXTENDED: bool = false;
-
-    fn from_quad(value: Quad) -> Self {
-        value.0
-    }
-
-    fn to_quad(self) -> Quad {
-        Quad(self, 0.0)
-    }
-
-    fn sqrt(self) -> Self {
-        self.sqrt()
-    }
-
-    #[inline(always)]
-    fn dot(a: &[Self], b: &[Self]) -> Self {
-        let shared = a.len().min(b.len());
-        if shared < SHORT {
-            return a.iter().zip(b).fold(0.0, |sum, (a, b)| sum + a * b);
-        }
-        dispatch(Dot(&a[..shared], &b[..shared]))
-    }
-
-    #[inline(always)]
-    fn add_scaled(sum: &mut [Self], factor: Self, v: &[Self]) {
-        let shared = sum.len().min(v.len());
-        if shared < SHORT {
-            return sum.iter_mut().zip(v).for_each(|(sum, v)| *sum += factor * v);
-        }
-        dispatch(AddScaled(&mut sum[..shared], factor, &v[..shared]))
-    }
-
-    fn as_doubles(values: &mut [Self]) -> Option<&mut [f64]> {
-        Some(values)
-    }
-}
-
-/// Out of line, so that the loops for short vectors can be inlined everywhere.
-#[inline(never)]
-fn dispatch<K: WithSimd>(kernel: K) -> K::Output {
-    Arch::new().dispatch(kernel)
-}
-
-struct Dot<'a>(&'a [f64], &'a [f64]);
-
-impl WithSimd for Dot<'_> {
-    type Output = f64;
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> f64 {
-        let ((a, a_tail), (b, b_tail)) = (S::as_simd_f64s(self.0), S::as_simd_f64s(self.1));
-        let ((a_fours, a), (b_fours, b)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
-        let mut sums = [simd.splat_f64s(0.0); 4];
-        for (a, b) in a_fours.iter().zip(b_fours) {
-            for k in 0..4 {
-                sums[k] = simd.mul_add_e_f64s(a[k], b[k], sums[k]);
+/// Hands `visit` the position of each of the `vectors`, and its product with `v`. None of them may
+/// be shorter than `v`.
+#[inline(always)]
+pub fn for_each_product<'a, T: Real>(
+    vectors: impl IntoIterator<Item = &'a [T]>,
+    v: &[T],
+    mut visit: impl FnMut(usize, T),
+) {
+    let mut vectors = vectors.into_iter();
+    vectorised(
+        #[inline(always)]
+        || {
+            for first in (0..).step_by(4) {
+                match [vectors.next(), vectors.next(), vectors.next(), vectors.next()] {
+                    [Some(a), Some(b), Some(c), Some(d)] => {
+                        for (k, product) in (first..).zip(T::dots([a, b, c, d], v)) {
+                            visit(k, product);
+                        }
+                    }
+                    last => {
+                        for (k, vector) in (first..).zip(last.into_iter().flatten()) {
+                            visit(k, T::dots([vector], v)[0]);
+                        }
+                        return;
+                    }
+                }
             }
-        }
-        let mut sum =
-            simd.add_f64s(simd.add_f64s(sums[0], sums[1]), simd.add_f64s(sums[2], sums[3]));
-        for (&a, &b) in a.iter().zip(b) {
-            sum = simd.mul_add_e_f64s(a, b, sum);
-        }
-        a_tail.iter().zip(b_tail).fold(simd.reduce_sum_f64s(sum), |sum, (a, b)| sum + a * b)
-    }
+        },
+    );
 }
 
-struct AddScaled<'a>(&'a mut [f64], f64, &'a [f64]);
-
-impl WithSimd for AddScaled<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        let ((sum, sum_tail), (v, v_tail)) = (S::as_mut_simd_f64s(self.0), S::as_simd_f64s(self.2));
-        let factor = simd.splat_f64s(self.1);
-        for (sum, &v) in sum.iter_mut().zip(v) {
-            *sum = simd.mul_add_e_f64s(factor, v, *sum);
-        }
-        sum_tail.iter_mut().zip(v_tail).for_each(|(sum, v)| *sum += self.1 * v);
-    }
+/// sum += Σ factor · vector. No vector may be shorter than `sum`, and factors of zero cost nothing.
+#[inline(always)]
+pub fn add_combination<'a, T: Real>(sum: &mut [T], terms: impl IntoIterator<Item = (T, &'a [T])>) {
+    let mut terms = terms.into_iter().filter(|term| term.0 != T::ZERO);
+    vectorised(
+        #[inline(always)]
+        || loop {
+            match [terms.next(), terms.next(), terms.next(), terms.next()] {
+                [Some(a), Some(b), Some(c), Some(d)] => {
+                    T::add_terms(sum, [a.0, b.0, c.0, d.0], [a.1, b.1, c.1, d.1]);
+                }
+                last => {
+                    for (factor, vector) in last.into_iter().flatten() {
+                        T::add_terms(sum, [factor], [vector]);
+                    }
+                    return;
+                }
+            }
+        },
+    );
 }

@@ -3,13 +3,13 @@
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
-use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_inverse::invert_lower_triangular;
-use faer::{Accum, Mat, Par};
+use faer::{Mat, Par};
 
 use super::weighting::{SAFE_SQUARES, Variables, Weighting};
 use crate::Dense;
 use crate::constraint::{Equality, Region};
+use crate::linalg::add_outer_products;
 use crate::problem::Task;
 
 /// Past this, a factorisation for each target and step costs more than the general solver.
@@ -54,8 +54,8 @@ impl Design {
         if task.penalty.standardize && task.penalty.l2 > 0.0 {
             x.load(rows.x, &weighting, true);
             penalty = x.squares.iter().map(|squares| task.penalty.l2 * squares).collect();
+            x.mean.fill(0.0);
         }
-        x = Variables::new(columns, row_count);
         x.load(rows.x, &weighting, task.intercept);
 
         let diagonal = x.squares.iter().zip(&penalty).map(|(squares, penalty)| squares + penalty);
@@ -63,17 +63,18 @@ impl Design {
         let ridge: Vec<f64> =
             penalty.iter().zip(&scale).map(|(it, scale)| it / scale / scale).collect();
         let mut transposed = x.values;
+        let per_scale = Vec::from_iter(scale.iter().map(|scale| scale.recip()));
         for row in 0..row_count {
             let values = transposed.col_as_slice_mut(row);
-            values.iter_mut().zip(&scale).for_each(|(value, scale)| *value /= scale);
+            values.iter_mut().zip(&per_scale).for_each(|(value, factor)| *value *= factor);
         }
 
-        let mut hessian =
-            Mat::from_fn(columns, columns, |i, j| if i == j { ridge[i] } else { 0.0 });
+        let mut lower = Mat::from_fn(columns, columns, |i, j| if i == j { ridge[i] } else { 0.0 });
         let inverse_factor = task.threads.with_faer(row_count * columns * columns, |par| {
-            matmul(&mut hessian, Accum::Add, &transposed, transposed.transpose(), 1.0, par);
-            invert_cholesky(hessian.clone(), par)
+            add_outer_products(lower.as_mut(), transposed.as_ref(), par);
+            invert_cholesky(lower.clone(), par)
         })?;
+        let hessian = Mat::from_fn(columns, columns, |i, j| lower[(i.max(j), i.min(j))]);
         let flatness = inverse_factor.squared_norm_l2();
         let rounding = f64::EPSILON * (1.0 + 0.25 * (row_count as f64).sqrt());
         let region = if constrained { Some(scaled(task.region(), &scale)?) } else { None };

@@ -25,7 +25,8 @@ pub(crate) use pivoting::BOLD_SWEEPS;
 use crate::constraint::FEASIBLE;
 use crate::data::Shape;
 use crate::problem::Task;
-use crate::{Certificate, Dense, Fit, Outcome, Result};
+use crate::runs::runs;
+use crate::{Dense, Fit, Outcome, Result};
 
 /// With fewer targets, a copy of the design costs more than it saves.
 const FEWEST_TARGETS: usize = 8;
@@ -65,9 +66,6 @@ pub(crate) fn solve(task: &Task<'_>, rows: &Dense<'_>, fit: &mut Fit) -> Result<
         fit.violation = fit.violation.max(tally.violation);
         fit.iterations = fit.iterations.max(tally.iterations);
     }
-    if left.len() < targets {
-        fit.certificate = fit.certificate.max(Certificate::DualityGap);
-    }
     Ok(left)
 }
 
@@ -93,8 +91,8 @@ impl Share<'_> {
         let width = Block::best_width(design).min(self.targets.len());
         let mut block = Block::new(design, width);
         let mut answers = self.coef.chunks_mut(design.columns()).zip(self.outcomes);
-        for first in self.targets.clone().step_by(width) {
-            let targets = first..self.targets.end.min(first + width);
+        for targets in runs(self.targets.clone(), width) {
+            let first = targets.start;
             if targets.len() < width {
                 block = Block::new(design, targets.len());
             }

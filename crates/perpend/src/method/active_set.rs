@@ -23,6 +23,8 @@ pub struct ActiveSet<'r, 'a, T> {
     /// The most coefficients to free at once. It grows while leaps succeed.
     batch: usize,
     entering: Vec<usize>,
+    /// How hard each of those pulls, by column.
+    pulls: Vec<f64>,
     is_free: Vec<bool>,
     step: Vec<T>,
     origin: Vec<T>,
@@ -66,6 +68,7 @@ impl<'r, 'a, T: Real> ActiveSet<'r, 'a, T> {
             idle_steps: 0,
             batch: 16,
             entering: Vec::with_capacity(size),
+            pulls: vec![0.0; size],
             is_free: vec![false; size],
             step: Vec::with_capacity(size),
             origin: Vec::with_capacity(size),
@@ -92,7 +95,8 @@ impl<'r, 'a, T: Real> ActiveSet<'r, 'a, T> {
             self.entering.splice(.., traders);
         }
         // The strongest come first: they are the likeliest to stay, and late rows leave cheaply.
-        self.entering.sort_unstable_by(|&a, &b| pull(b).total_cmp(&pull(a)));
+        self.entering.iter().for_each(|&j| self.pulls[j] = pull(j));
+        self.entering.sort_unstable_by(|&a, &b| self.pulls[b].total_cmp(&self.pulls[a]));
         let before = self.face.free().len();
         self.face.release(&self.entering, self.batch)?;
         let has_grown = self.face.free().len() > before;

@@ -67,19 +67,18 @@ pub struct Dual<'r, 'a, T> {
 
 impl<'r, 'a, T: Real> Dual<'r, 'a, T> {
     pub fn new(model: &'r Quadratic<'a, T>, decomposition: &'r RowDecomposition<'a, T>) -> Self {
-        let zeros = |size| vec![T::ZERO; size];
-        let (size, rows) = (model.design.size(), decomposition.columns.rows());
-        let mut dual = Self {
+        let target = model.target_column(decomposition.columns);
+        let mut mismatch = target.clone();
+        decomposition.unreachable.remove_from(&mut mismatch);
+        Self {
             model,
             decomposition,
-            at: Position { offset: zeros(size), gradient: zeros(size), value: T::ZERO },
-            target: model.target_column(decomposition.columns),
-            alpha: zeros(rows),
-            mismatch: Vec::new(),
+            at: Position::at_anchor(model),
+            alpha: vec![T::ZERO; target.len()],
+            target,
+            mismatch,
             previous_mismatch: f64::INFINITY,
-        };
-        dual.evaluate();
-        dual
+        }
     }
 
     /// Works from the residual itself, which keeps the digits of an objective near zero.
@@ -88,10 +87,11 @@ impl<'r, 'a, T: Real> Dual<'r, 'a, T> {
         let mut residual = columns.combine(self.at.offset.iter().map(|&z| -z).enumerate());
         T::add_scaled(&mut residual, T::from(1.0), &self.target);
         let mut doubled = T::dot(&residual, &residual);
-        for (j, (&z, axis)) in self.at.offset.iter().zip(&design.axes).enumerate() {
-            self.at.gradient[j] = z.times(axis.ridge) - T::dot(columns.column(j), &residual);
-            doubled = doubled + z * z.times(axis.ridge);
-        }
+        let Position { offset, gradient, .. } = &mut self.at;
+        columns.products(0..design.size(), &residual, |j, product| {
+            let pull = offset[j].times(design.axes[j].ridge);
+            (gradient[j], doubled) = (pull - product, doubled + offset[j] * pull);
+        });
         self.at.value = doubled.times(0.5);
         if design.has_ridge() {
             T::add_scaled(&mut residual, T::from(-1.0), &self.alpha);
@@ -117,9 +117,10 @@ impl<T: Real> Iterate for Dual<'_, '_, T> {
         self.previous_mismatch = length(&self.mismatch);
         factor.solve_scattered(&mut self.mismatch);
         T::add_scaled(&mut self.alpha, T::from(1.0), &self.mismatch);
-        for (j, z) in self.at.offset.iter_mut().enumerate() {
-            *z = *z + compliance[j] * T::dot(columns.column(j), &self.mismatch);
-        }
+        let offset = &mut self.at.offset;
+        columns.products(0..offset.len(), &self.mismatch, |j, product| {
+            offset[j] = offset[j] + compliance[j] * product;
+        });
         self.evaluate();
         Ok(())
     }

@@ -15,6 +15,9 @@ const FEW_COLUMNS: usize = 400;
 const FEWEST_TO_ENTER: usize = 48;
 const MOST_REFINEMENTS: usize = 40;
 
+/// The estimated relative error at which a first step needs no refinement.
+const SETTLED: f64 = 1e-12;
+
 pub struct General<'a, T> {
     /// The scaled coefficients, and then the intercept over the unit of y.
     pub point: Vec<T>,
@@ -130,7 +133,8 @@ impl<'a, T: Real> General<'a, T> {
 
     fn draw_lines(&mut self, model: &Quadratic<'a, T>) {
         let (feasible, size, unit) = (model.task.feasible, self.costs.len(), model.unit());
-        let to_user = |j: usize| if j < size { model.to_user(j) } else { unit };
+        let units = Vec::from_iter((0..size).map(|j| model.to_user(j)).chain([unit]));
+        let to_user = |j: usize| units[j];
         let rows = feasible.rows.iter().map(|row| {
             Line::new(&row.terms, to_user, Cost::of_row(row).times(1.0 / unit).times(1.0 / unit))
         });
@@ -171,7 +175,14 @@ impl<'a, T: Real> General<'a, T> {
             [.., last] if last <= negligible => true,
             [_, .., before, last] => last > 0.5 * before,
             [first, second] => second < 1e-9 * first && !T::IS_EXTENDED,
-            [_] => false,
+            // A first step that made no long detour has all the digits that another could give.
+            [_] => {
+                let Subspace { sensitivity, independent, .. } = self.subspace;
+                !T::IS_EXTENDED
+                    && independent == self.subspace.columns().len()
+                    && sensitivity * self.polyhedron.most_rounding()
+                        <= SETTLED * length(&self.point)
+            }
         }
     }
 
@@ -248,7 +259,8 @@ impl<T: Real> Iterate for Steps<'_, '_, T> {
                 combination
             });
         T::add_scaled(&mut change, T::from(-1.0), point);
-        moves.push(length(&change) + polyhedron.doubt());
+        // A step may be far from exact, however little the point has moved in all.
+        moves.push(length(&change) + 1e4 * polyhedron.most_rounding());
         self.general.evaluate(self.model, self.at);
         Ok(())
     }

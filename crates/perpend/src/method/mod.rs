@@ -32,6 +32,10 @@ impl<T: Real> Position<T> {
         Self { offset, gradient, value }
     }
 
+    pub fn at_anchor(model: &Quadratic<'_, T>) -> Self {
+        Self::new(model, vec![T::ZERO; model.design.size()])
+    }
+
     /// Brings the objective and gradient up to date with the offset.
     pub fn evaluate(&mut self, model: &Quadratic<'_, T>) {
         self.value = model.evaluate(&self.offset, &mut self.gradient);

@@ -3,7 +3,9 @@
 use faer::MatMut;
 use qd::Quad;
 
-use crate::linalg::{Real, reciprocal_power_of_two};
+use crate::linalg::arithmetic::accumulate;
+use crate::linalg::{Real, add_combination, for_each_product, reciprocal_power_of_two};
+use crate::runs::runs;
 use crate::simd::vectorised;
 use crate::{Dense, Result, Threads};
 
@@ -39,49 +41,57 @@ impl<T: Real> Columns<T> {
         let mut summaries = Vec::with_capacity(width);
         let (mut batch, mut ordered) = (vec![0.0; all_rows * BATCH], Vec::new());
         for (matrix, name) in [(data.x, "X"), (data.y, "y")] {
-            for first in (0..matrix.columns()).step_by(BATCH) {
+            for part in runs(0..matrix.columns(), BATCH).map(|run| matrix.subcolumns(run)) {
                 threads.check()?;
-                let part = matrix.subcolumns(first..matrix.columns().min(first + BATCH));
-                let batch = &mut batch[..all_rows * part.columns()];
+                let mut batch = &mut batch[..all_rows * part.columns()];
                 part.copy_to(MatMut::from_column_major_slice_mut(batch, all_rows, part.columns()));
                 if !f64::dot(batch, batch).is_finite()
                     && batch.iter().any(|value| !value.is_finite())
                 {
                     matrix.check_finite(name)?;
                 }
-                for mut column in batch.chunks(all_rows) {
-                    if data.weights.is_some() {
-                        ordered.clear();
-                        ordered.extend(kept.iter().map(|&i| column[i]));
-                        column = &ordered;
-                    }
-                    summaries.push(vectorised(
-                        #[inline(always)]
-                        || columns.push(column),
-                    ));
+                if data.weights.is_some() {
+                    ordered.clear();
+                    batch
+                        .chunks(all_rows)
+                        .for_each(|it| ordered.extend(kept.iter().map(|&i| it[i])));
+                    batch = &mut ordered;
                 }
+                vectorised(
+                    #[inline(always)]
+                    || columns.append(batch, &mut summaries),
+                );
             }
         }
         Ok((columns, summaries, weight.to_f64()))
     }
 
+    /// Each stage goes through all the `given` columns, so that none waits for its own last stage.
     #[inline(always)]
-    fn push(&mut self, given: &[f64]) -> Summary<T> {
-        let largest = given.iter().fold(0, |largest, value| value.abs().to_bits().max(largest));
-        let per_unit =
-            if largest > 0 { reciprocal_power_of_two(f64::from_bits(largest)) } else { 1.0 };
-        let (shift, start) = (given[0] * per_unit, self.values.len());
-        self.values.extend_from_slice(&self.ones);
-        let column = &mut self.values[start..];
-        for (one, value) in column.iter_mut().zip(given) {
-            *one = (T::from(value * per_unit) - T::from(shift)) * *one;
+    fn append(&mut self, given: &[f64], summaries: &mut Vec<Summary<T>>) {
+        let (Self { values, ones }, known) = (self, summaries.len());
+        let (rows, start) = (ones.len(), values.len());
+        values.resize(start + given.len(), T::ZERO);
+        let new = &mut values[start..];
+        for (column, given) in new.chunks_mut(rows).zip(given.chunks(rows)) {
+            let largest = given.iter().fold(0, |largest, it| it.abs().to_bits().max(largest));
+            let per_unit =
+                if largest > 0 { reciprocal_power_of_two(f64::from_bits(largest)) } else { 1.0 };
+            let shift = given[0] * per_unit;
+            for ((slot, value), &one) in column.iter_mut().zip(given).zip(&*ones) {
+                *slot = (T::from(value * per_unit) - T::from(shift)) * one;
+            }
+            summaries.push(Summary { unit: 1.0 / per_unit, mean: shift.into(), variance: T::ZERO });
         }
-        let offset = T::dot(column, &self.ones);
-        T::add_scaled(column, -offset, &self.ones);
-        Summary {
-            unit: 1.0 / per_unit,
-            mean: offset.to_quad().add_accurate(Quad::from(shift)),
-            variance: T::dot(column, column),
+        let summaries = &mut summaries[known..];
+        let mut offsets = Vec::with_capacity(summaries.len());
+        for_each_product(new.chunks(rows), ones, |_, offset| offsets.push(offset));
+        for (column, &offset) in new.chunks_mut(rows).zip(&offsets) {
+            T::add_terms(column, [-offset], [ones]);
+        }
+        for ((column, summary), offset) in new.chunks(rows).zip(summaries).zip(offsets) {
+            summary.mean = accumulate(summary.mean, offset.to_quad());
+            summary.variance = T::dot(column, column);
         }
     }
 
@@ -113,7 +123,18 @@ impl<T: Real> Columns<T> {
     /// Σ factor · column j.
     pub fn combine(&self, terms: impl Iterator<Item = (usize, T)>) -> Vec<T> {
         let mut sum = vec![T::ZERO; self.rows()];
-        terms.for_each(|(j, factor)| T::add_scaled(&mut sum, factor, self.column(j)));
+        add_combination(&mut sum, terms.map(|(j, factor)| (factor, self.column(j))));
         sum
+    }
+
+    /// Hands `visit` each place in `among`, with the product of that column and `v`.
+    #[inline(always)]
+    pub fn products(
+        &self,
+        among: impl IntoIterator<Item = usize>,
+        v: &[T],
+        visit: impl FnMut(usize, T),
+    ) {
+        for_each_product(among.into_iter().map(|j| self.column(j)), v, visit);
     }
 }

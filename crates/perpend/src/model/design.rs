@@ -4,7 +4,7 @@ use qd::Quad;
 
 use super::{Axis, Columns};
 use crate::data::{Moments, Precision};
-use crate::linalg::{Real, Symmetric, reciprocal_power_of_two};
+use crate::linalg::{Real, Symmetric, add_combination, reciprocal_power_of_two};
 use crate::problem::Task;
 use crate::{Dense, Result};
 
@@ -46,22 +46,29 @@ pub struct Design<T> {
 impl<T: Real> Design<T> {
     pub fn from_moments(task: &Task<'_>, centred: bool, moments: &Moments) -> Self {
         let (p, m) = (task.shape.columns, moments.unit.len());
-        let covariance = |a: usize, b: usize| {
+        let with_low_word = |a: usize, b: usize, high: f64| {
             let low = if T::IS_EXTENDED { moments.covariance_low[a * m + b] } else { 0.0 };
-            T::from_quad(Quad(moments.covariance[a * m + b], low))
+            T::from_quad(Quad(high, low))
         };
+        let covariance = |a: usize, b: usize| with_low_word(a, b, moments.covariance[a * m + b]);
         let axis = |j| {
             Axis::new(task, j, centred, moments.unit[j], moments.mean[j], covariance(j, j).to_f64())
         };
         let axes: Vec<Axis> = (0..p).map(axis).collect();
 
+        let gains = Vec::from_iter(axes.iter().map(Axis::gain));
+        let means =
+            Vec::from_iter(axes.iter().filter(|_| !centred).map(|it| T::from_quad(it.mean)));
         let mut gram = Vec::with_capacity(p * p);
-        for (a, row) in axes.iter().enumerate() {
-            let (gain, mean) = (row.gain(), if centred { T::ZERO } else { T::from_quad(row.mean) });
-            gram.extend(axes.iter().enumerate().map(|(b, column)| {
-                covariance(a, b).times(gain * column.gain()) + mean * T::from_quad(column.mean)
-            }));
-            gram[a * p + a] = gram[a * p + a] + T::from(row.ridge);
+        for (a, axis) in axes.iter().enumerate() {
+            let (gain, start) = (gains[a], gram.len());
+            let highs = moments.covariance[a * m..].iter().zip(&gains).enumerate();
+            gram.extend(
+                highs.map(|(b, (&high, other))| with_low_word(a, b, high).times(gain * other)),
+            );
+            let row = &mut gram[start..];
+            means.get(a).inspect(|&&mean| T::add_scaled(row, mean, &means));
+            row[a] = row[a] + T::from(axis.ridge);
         }
         let mut covariances = Vec::with_capacity(p * (m - p));
         for t in p..m {
@@ -103,9 +110,10 @@ impl<T: Real> Design<T> {
             );
             axes.push(axis);
         }
-        let pairs = (p..summaries.len()).flat_map(|t| (0..p).map(move |j| (t, j)));
-        let covariances =
-            pairs.map(|(t, j)| T::dot(columns.column(t), columns.column(j))).collect();
+        let mut covariances = Vec::with_capacity(p * (summaries.len() - p));
+        for t in p..summaries.len() {
+            columns.products(0..p, columns.column(t), |_, product| covariances.push(product));
+        }
         let targets = summaries[p..].iter().map(|y| Target { mean: y.mean, variance: y.variance });
         let design = Self {
             hessian: Hessian::Wide(columns),
@@ -169,18 +177,18 @@ impl<T: Real> Design<T> {
 
     /// sum += H v, at least in the entries `needed`. Zeros of v cost nothing.
     pub fn add_product(&self, sum: &mut [T], v: &[T], needed: impl Iterator<Item = usize>) {
-        let terms = v.iter().copied().enumerate().filter(|&(_, v)| v != T::ZERO);
         match &self.hessian {
+            _ if v.iter().all(|&entry| entry == T::ZERO) => {}
             Hessian::Gram(gram) => {
-                terms.for_each(|(j, v)| T::add_scaled(sum, v, &gram[j * self.size()..]))
+                add_combination(sum, v.iter().copied().zip(gram.chunks(self.size().max(1))));
             }
             Hessian::Wide(columns) => {
-                let fitted = columns.combine(terms);
-                for j in needed {
-                    sum[j] = sum[j]
-                        + T::dot(columns.column(j), &fitted)
-                        + v[j].times(self.axes[j].ridge);
-                }
+                let fitted = columns.combine(v.iter().copied().enumerate());
+                let needed = Vec::from_iter(needed);
+                columns.products(needed.iter().copied(), &fitted, |k, product| {
+                    let j = needed[k];
+                    sum[j] = sum[j] + product + v[j].times(self.axes[j].ridge);
+                });
             }
         }
     }
@@ -190,16 +198,17 @@ impl<T: Real> Design<T> {
 /// they tie.
 impl<T: Real> Symmetric<T> for Design<T> {
     fn entries(&self, j: usize, among: &[usize], out: &mut [T]) {
-        let slots = out.iter_mut().zip(among);
         match &self.hessian {
             Hessian::Gram(gram) => {
                 let row = &gram[j * self.size()..][..self.size()];
-                slots.for_each(|(entry, &i)| *entry = row[i]);
+                out.iter_mut().zip(among).for_each(|(entry, &i)| *entry = row[i]);
             }
-            Hessian::Wide(columns) => slots.for_each(|(entry, &i)| {
-                let ridge = T::from(if i == j { self.axes[j].ridge } else { 0.0 });
-                *entry = T::dot(columns.column(i), columns.column(j)) + ridge;
-            }),
+            Hessian::Wide(columns) => {
+                columns.products(among.iter().copied(), columns.column(j), |k, product| {
+                    out[k] =
+                        product + T::from(if among[k] == j { self.axes[j].ridge } else { 0.0 });
+                });
+            }
         }
         if let Some(&factor) = self.normal.get(j) {
             out.iter_mut()

@@ -137,9 +137,9 @@ impl<'a, T: Real> Face<'a, T> {
                 let yielded = v.iter().zip(compliance).map(|(&v, &c)| v * c);
                 let mut rows = columns.combine(free.iter().copied().zip(yielded));
                 factor.solve_scattered(&mut rows);
-                for ((v, &j), &c) in v.iter_mut().zip(free).zip(compliance) {
-                    *v = (*v - T::dot(columns.column(j), &rows)) * c;
-                }
+                columns.products(free.iter().copied(), &rows, |k, product| {
+                    v[k] = (v[k] - product) * compliance[k];
+                });
             }
         }
     }

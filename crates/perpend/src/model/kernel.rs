@@ -1,11 +1,10 @@
 //! The n × n matrix that stands in for the Hessian of a wide problem:
 //! K = Z D⁻¹ Z' + I under a ridge D, and Z D⁻¹ Z' with D the columns' mean squares without one.
 
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::{Accum, MatMut, MatRef};
+use faer::{MatMut, MatRef};
 
 use super::{Columns, Design};
-use crate::linalg::{Factor, Real, Symmetric};
+use crate::linalg::{Factor, Real, Symmetric, add_outer_products};
 use crate::{Result, Threads};
 
 /// Under `standardize` a constant column has no ridge. It gets this, which moves nothing visibly.
@@ -79,10 +78,7 @@ impl<T: Real> Kernel<T> {
         {
             let sum = MatMut::from_column_major_slice_mut(sum, size, size);
             let v = MatRef::from_column_major_slice(vectors, size, count);
-            let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-            return threads.with_faer(size * size * count, |par| {
-                matmul(sum, lower, Accum::Add, v, full, v.transpose(), full, 1.0, par)
-            });
+            return threads.with_faer(size * size * count, |par| add_outer_products(sum, v, par));
         }
         for (j, column) in self.entries.chunks_mut(size).enumerate() {
             vectors.chunks(size).for_each(|v| T::add_scaled(&mut column[j..], v[j], &v[j..]));

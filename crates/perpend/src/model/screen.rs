@@ -61,7 +61,9 @@ impl<T: Real> Screen<T> {
         }
         let threads = model.task.threads;
         let products = threads.map(threads.ranges(stale.len(), 8 * columns.rows()), |part| {
-            Vec::from_iter(stale[part].iter().map(|&j| T::dot(columns.column(j), &fitted)))
+            let mut products = Vec::with_capacity(part.len());
+            columns.products(stale[part].iter().copied(), &fitted, |_, it| products.push(it));
+            products
         });
         for (&j, product) in stale.iter().zip(products.into_iter().flatten()) {
             let ridge = model.design.axes[j].ridge;
@@ -73,5 +75,5 @@ impl<T: Real> Screen<T> {
 }
 
 fn fitted<T: Real>(columns: &Columns<T>, offset: &[T]) -> Vec<T> {
-    columns.combine(offset.iter().copied().enumerate().filter(|it| it.1 != T::ZERO))
+    columns.combine(offset.iter().copied().enumerate())
 }

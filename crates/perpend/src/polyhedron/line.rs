@@ -2,9 +2,12 @@
 
 use crate::Price;
 use crate::constraint::Linear;
-use crate::linalg::{Real, reciprocal_power_of_two};
+use crate::linalg::{Real, length, reciprocal_power_of_two};
 
 const WALL: f64 = f64::INFINITY;
+
+/// No line is longer than this, once it has been scaled.
+pub(super) const LONGEST: f64 = 1.5;
 
 /// Bounds, a lasso and soft limits are all costs of this form.
 #[derive(Clone, Copy, Debug)]
@@ -91,13 +94,20 @@ pub struct Line<T> {
 impl<T: Real> Line<T> {
     /// Σ factor · unit(j) · point[j] over the `terms`, which are in order.
     pub fn new(terms: &[(usize, f64)], unit: impl Fn(usize) -> f64, cost: Cost) -> Self {
-        let scaled = || terms.iter().map(|&(j, factor)| (j, factor * unit(j)));
-        let peak = reciprocal_power_of_two(scaled().fold(0.0, |peak, it| it.1.abs().max(peak)));
-        let length = scaled().map(|term| (term.1 * peak).powi(2)).sum::<f64>().sqrt();
-        let scale = peak * reciprocal_power_of_two(length);
         let (first, last) = (terms[0].0, terms[terms.len() - 1].0);
-        let mut factors = vec![T::ZERO; last + 1 - first];
-        scaled().for_each(|(j, factor)| factors[j - first] = T::from(factor * scale));
+        let (mut factors, mut peak) = (vec![T::ZERO; last + 1 - first], 0);
+        for &(j, factor) in terms {
+            let scaled = factor * unit(j);
+            (factors[j - first], peak) = (T::from(scaled), scaled.abs().to_bits().max(peak));
+        }
+        let peak = reciprocal_power_of_two(f64::from_bits(peak));
+        let rescale = |factors: &mut [T], by: f64| {
+            factors.iter_mut().for_each(|factor| *factor = T::from(factor.to_f64() * by));
+        };
+        rescale(&mut factors, peak);
+        let per_length = reciprocal_power_of_two(length(&factors));
+        rescale(&mut factors, per_length);
+        let scale = peak * per_length;
         let cost = Cost {
             kinks: cost.kinks.map(|kink| kink * scale),
             slopes: cost.slopes.map(|slope| slope / scale),
@@ -138,6 +148,7 @@ impl<T: Real> Line<T> {
     }
 
     /// The kink that a line on a slope has crossed, and the excess over it.
+    #[inline(always)]
     pub(super) fn crossing(&self, point: &[T]) -> Option<(usize, T)> {
         let Place::Slope(slope) = self.place else { return None };
         if self.cost.count == 0 {
@@ -157,14 +168,15 @@ impl<T: Real> Line<T> {
         (self.first..).zip(&self.factors).map(|(j, factor)| factor.size() * size(j)).sum()
     }
 
-    /// The share of `change` that the force of a held line can take, if not all of it, and the
-    /// slope that it reaches there.
-    pub(super) fn room(&self, change: T) -> Option<(T, usize)> {
+    /// The share of `change` that the force of a held line can take, if that is less than `most`,
+    /// and the slope that it reaches there.
+    #[inline]
+    pub(super) fn room(&self, change: T, most: T) -> Option<(T, usize)> {
         let Place::Kink(kink) = self.place else { return None };
         let slope = kink + usize::from(change > T::ZERO);
-        let limit = self.cost.slopes[slope];
-        let share = || (T::from(limit) - self.force) / change;
-        (limit.is_finite() && change != T::ZERO)
-            .then(|| (if share() > T::ZERO { share() } else { T::ZERO }, slope))
+        // A wall makes this infinite or NaN, which spares a branch that is hard to predict.
+        let share = (T::from(self.cost.slopes[slope]) - self.force) / change;
+        (share < most && change != T::ZERO && most > T::ZERO)
+            .then(|| (if share > T::ZERO { share } else { T::ZERO }, slope))
     }
 }

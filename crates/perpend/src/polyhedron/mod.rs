@@ -7,15 +7,20 @@
 
 mod line;
 mod pivot;
+mod shortlist;
 
 use line::Place;
 pub use line::{Cost, Line};
+use shortlist::{Displaced, Shortlist};
 
 use crate::linalg::{Basis, Real};
 use crate::{Result, Threads};
 
 /// A line that is out of place by this share of its terms is in place.
 const CLOSE_ENOUGH: f64 = 2e-14;
+
+/// A move is taken to be this many roundings off.
+const ROUNDINGS: f64 = 8.0;
 
 /// The Hessian H = L L'. Coordinates that it leaves out stay where they are.
 pub trait Metric<T> {
@@ -67,6 +72,7 @@ pub struct Polyhedron<T> {
     is_excused: Vec<bool>,
     /// How far each coordinate has moved in this call, which measures its rounding.
     travel: Vec<f64>,
+    shortlist: Shortlist,
     scratch: Scratch<T>,
 }
 
@@ -91,6 +97,7 @@ impl<T: Real> Polyhedron<T> {
             basis: Basis::new(1),
             is_excused: vec![false; lines.len()],
             travel: vec![0.0; size],
+            shortlist: Shortlist::default(),
             scratch: Scratch {
                 dense,
                 whitened: none(),
@@ -205,7 +212,7 @@ impl<T: Real> Polyhedron<T> {
         for _ in 0..100 + 20 * self.lines.len() {
             threads.check()?;
             match self.most_displaced(point) {
-                Some((line, kink, excess)) => {
+                Some(Displaced { line, kink, excess, .. }) => {
                     if let Some(ray) = self.hold(metric, point, line, kink, excess) {
                         return Ok(Some(ray));
                     }
@@ -222,27 +229,13 @@ impl<T: Real> Polyhedron<T> {
         Ok(None)
     }
 
-    /// A line, the kink that it has crossed, and by how much. Equalities come first.
-    fn most_displaced(&self, point: &[T]) -> Option<(usize, usize, T)> {
-        let (mut worst, mut found) = (0.0, None);
-        for (index, line) in self.lines.iter().enumerate().filter(|it| !self.is_excused[it.0]) {
-            let Some((kink, excess)) = line.crossing(point) else { continue };
-            let urgency = excess.size() * if line.is_equality() { 1e6 } else { 1.0 };
-            let play = |j: usize| CLOSE_ENOUGH * point[j].size() + self.rounding(j);
-            if urgency > worst && excess.size() > line.weigh(play) {
-                (worst, found) = (urgency, Some((index, kink, excess)));
-            }
-        }
-        found
-    }
-
-    /// How far the last call may be from exact, however little the point has moved in all.
-    pub fn doubt(&self) -> f64 {
-        (0..self.travel.len()).map(|j| 1e4 * self.rounding(j)).fold(0.0, f64::max)
+    /// The most that rounding has moved any coordinate in the last call.
+    pub fn most_rounding(&self) -> f64 {
+        (0..self.travel.len()).map(|j| self.rounding(j)).fold(0.0, f64::max)
     }
 
     fn rounding(&self, coordinate: usize) -> f64 {
-        8.0 * T::EPSILON * self.travel[coordinate]
+        ROUNDINGS * T::EPSILON * self.travel[coordinate]
     }
 
     /// Puts on their kinks the coordinates that are held there, or that only rounding keeps off.

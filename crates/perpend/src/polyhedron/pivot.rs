@@ -1,7 +1,7 @@
 //! The steps of the dual active-set method. With the whitened held lines as Q R, removing their
 //! excesses e takes the step −Q R'⁻¹ e, and adds R⁻¹ R'⁻¹ e to their forces.
 
-use super::line::Place;
+use super::line::{LONGEST, Place};
 use super::{Metric, Polyhedron, Ray, Scratch};
 use crate::linalg::{Real, length};
 
@@ -56,14 +56,14 @@ impl<T: Real> Polyhedron<T> {
                     *change = T::ZERO;
                 }
             }
-            let gap = self.gap(point, line, excess);
-            if attempt == 0 && gap.is_none() {
+            if attempt == 0 && self.gap(point, line, excess).is_none() {
                 (self.lines[line].place, self.is_excused[line]) = (resting, true);
                 break;
             }
-            let own = self.lines[line].room(T::from(sign));
-            match (self.first_to_let_go(), own) {
-                (Some((share, position, slope)), _) if own.is_none_or(|own| share < own.0) => {
+            let any = T::from(f64::INFINITY);
+            let own = self.lines[line].room(T::from(sign), any);
+            match (self.first_to_let_go(own.map_or(any, |own| own.0)), own) {
+                (Some((share, position, slope)), _) => {
                     self.lines[line].force = self.lines[line].force + share.times(sign);
                     self.change_forces(share);
                     self.let_go(position, slope);
@@ -74,6 +74,7 @@ impl<T: Real> Polyhedron<T> {
                     break;
                 }
                 _ => {
+                    let gap = self.gap(point, line, excess);
                     self.lines[line].place = resting;
                     let held = self.held.iter().zip(&self.scratch.changes);
                     let others = held.map(|(held, change)| (held.0, change.to_f64()));
@@ -92,10 +93,15 @@ impl<T: Real> Polyhedron<T> {
         let Scratch { excesses, changes, .. } = &self.scratch;
         let own = if excess > T::ZERO { excess } else { -excess };
         let gap = (own + T::dot(excesses, changes)).to_f64();
-        let terms = |line: usize| self.lines[line].weigh(|j| point[j].size());
-        let held = self.held.iter().zip(changes).filter(|it| *it.1 != T::ZERO);
-        let size = terms(line) + held.map(|(held, c)| c.size() * terms(held.0)).sum::<f64>();
-        (gap > CONTRADICTION * size + 1e-3 * own.to_f64()).then_some(gap)
+        let is_beyond_rounding = |terms: &dyn Fn(usize) -> f64| {
+            let held = self.held.iter().zip(changes).filter(|it| *it.1 != T::ZERO);
+            let size = terms(line) + held.map(|(held, c)| c.size() * terms(held.0)).sum::<f64>();
+            gap > CONTRADICTION * size + 1e-3 * own.to_f64()
+        };
+        let most = LONGEST * point.iter().map(|value| value.size()).sum::<f64>();
+        (is_beyond_rounding(&|_| most)
+            || is_beyond_rounding(&|line| self.lines[line].weigh(|j| point[j].size())))
+        .then_some(gap)
     }
 
     /// Steps until the excesses are gone, and lets go of each line whose force runs out on the way.
@@ -107,7 +113,7 @@ impl<T: Real> Polyhedron<T> {
             self.basis.forward(shares);
             changes.clone_from(shares);
             self.basis.backward(changes);
-            let stop = self.first_to_let_go().filter(|stop| stop.0 < T::from(1.0));
+            let stop = self.first_to_let_go(T::from(1.0));
             let share = stop.map_or(T::from(1.0), |stop| stop.0);
             self.change_forces(share);
             self.basis.add_combination(&mut self.scratch.whitened, -share, &self.scratch.shares);
@@ -119,13 +125,16 @@ impl<T: Real> Polyhedron<T> {
         self.advance(metric, point);
     }
 
-    /// The share of the changes at which a force first reaches a slope, its position, and the slope.
-    fn first_to_let_go(&self) -> Option<(T, usize, usize)> {
-        let changes = self.held.iter().zip(&self.scratch.changes).enumerate();
-        let stops = changes.filter_map(|(position, (held, &change))| {
-            self.lines[held.0].room(change).map(|(share, slope)| (share, position, slope))
-        });
-        stops.reduce(|first, stop| if stop.0 < first.0 { stop } else { first })
+    /// The share of the changes, below `most`, at which a force first reaches a slope. With it come
+    /// its position and that slope.
+    fn first_to_let_go(&self, mut most: T) -> Option<(T, usize, usize)> {
+        let mut first = None;
+        for (position, (held, &change)) in self.held.iter().zip(&self.scratch.changes).enumerate() {
+            if let Some((share, slope)) = self.lines[held.0].room(change, most) {
+                (most, first) = (share, Some((share, position, slope)));
+            }
+        }
+        first
     }
 
     fn change_forces(&mut self, share: T) {

@@ -5,7 +5,7 @@ use super::prox::{Coupling, Terms, shrink};
 use super::root::{Trial, root};
 use crate::Result;
 use crate::constraint::clamp;
-use crate::data::unit_of;
+use crate::linalg::unit_of;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Norm {

@@ -7,8 +7,8 @@ use faer::{Mat, Par};
 
 use super::prox::{Coupling, Terms};
 use crate::Result;
-use crate::data::unit_of;
 use crate::linalg::Real;
+use crate::linalg::unit_of;
 
 pub struct Psd {
     matrix: Mat<f64>,

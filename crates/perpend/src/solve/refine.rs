@@ -214,7 +214,7 @@ pub fn direct<T: Real>(
     job: &mut Job,
 ) -> Result<()> {
     let mut model = Quadratic::new(task, design, job.target, job.fixed);
-    let mut at = Position::new(&model, vec![T::ZERO; design.size()]);
+    let mut at = Position::at_anchor(&model);
     let face = Face::from_factor(design, decomposition.factor.clone(), task.threads);
     job.run.restart();
     refine(&mut model, &mut at, &mut Factored { decomposition, face, sensitivity }, job)

@@ -40,7 +40,7 @@ impl<'a, T: Real> Frame<'a, T> {
     pub fn new(fit: &'a Fit, moments: &'a Moments) -> Self {
         let means = moments.mean.iter().map(|&mean| T::from_quad(mean)).collect();
         let frame = Self { fit, moments, means, sizes: Vec::new() };
-        let size = |j| crate::data::unit_of(frame.product(j, j).to_f64().sqrt());
+        let size = |j| crate::linalg::unit_of(frame.product(j, j).to_f64().sqrt());
         Self { sizes: (0..fit.columns()).map(size).collect(), ..frame }
     }
 
@@ -77,7 +77,7 @@ impl<'a, T: Real> Frame<'a, T> {
     pub fn normal(&self, terms: &[(usize, f64)]) -> Vec<T> {
         let row = self.in_scale(terms);
         let largest = row.iter().fold(0.0, |largest, entry| entry.size().max(largest));
-        row.iter().map(|entry| entry.times(crate::data::unit_of(largest).recip())).collect()
+        row.iter().map(|entry| entry.times(crate::linalg::unit_of(largest).recip())).collect()
     }
 
     pub fn matrix(&self, normals: &[Vec<T>]) -> Scaled<T> {

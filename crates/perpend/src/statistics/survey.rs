@@ -65,7 +65,7 @@ impl<'a> Survey<'a> {
     }
 
     pub fn unit_of(fit: &Fit) -> f64 {
-        crate::data::unit_of((fit.outcomes[0].rss / fit.rows as f64).sqrt())
+        crate::linalg::unit_of((fit.outcomes[0].rss / fit.rows as f64).sqrt())
     }
 
     /// The tallies of the training and the test rows, dealt as they were for `fit`.

@@ -3,15 +3,19 @@
 use qd::Quad;
 
 use super::{Far, SparseRows};
-use crate::data::arithmetic::{accumulate, scaled, triangle, two_sum, unit_of};
-use crate::data::block::{Frame, blocks};
+use crate::data::block::Frame;
 use crate::data::extended::ExtendedGram;
 use crate::data::summary::Summary;
-use crate::data::{MOST_TO_FACTOR, Point, Residuals};
+use crate::data::{MOST_TO_FACTOR, Moments, Point, Precision, Residuals, check_width, prefetch};
+use crate::linalg::arithmetic::{accumulate, scaled, triangle, two_sum, unit_of};
+use crate::runs::runs;
 use crate::simd::vectorised;
 use crate::{Error, Result, Threads};
 
 const ROWS_BETWEEN_CHECKS: usize = 256;
+
+/// This many sums stay in the second-level cache.
+const CACHED_SUMS: usize = 1 << 16;
 
 /// The words of the product overlap, as [`accumulate`] allows.
 #[inline(always)]
@@ -21,16 +25,22 @@ fn times(a: Quad, b: f64) -> Quad {
 }
 
 impl SparseRows<'_> {
-    pub fn summary(&self, threads: Threads<'_>) -> Result<Summary> {
-        let (Self { x, rest }, columns) = (*self, self.x.columns());
-        if columns > MOST_TO_FACTOR {
-            return Err(Error::unsupported(format!(
-                "this needs the products of {columns} sparse columns with each other; the limit \
-                 is {MOST_TO_FACTOR}. An iterative fit of the rows does without them"
-            )));
+    pub fn moments(&self, precision: Precision, threads: Threads<'_>) -> Result<Moments> {
+        if precision < Precision::Extended && self.is_filled(precision) {
+            self.check_for_products()?;
+            if let Some(moments) = self.moments_of_windows(threads)? {
+                return Ok(moments);
+            }
         }
-        crate::memory::check_room([8, columns, columns])?;
-        self.check()?;
+        Ok(self.summary(threads)?.moments())
+    }
+
+    pub fn summary(&self, threads: Threads<'_>) -> Result<Summary> {
+        self.check_for_products()?;
+        if self.is_filled(Precision::Extended) {
+            return self.summary_of_windows(threads);
+        }
+        let (Self { x, rest }, columns) = (*self, self.x.columns());
         let (x, far, targets) = (x.by_row(), Far::of(self), rest.y.columns());
         let is_full = |j: usize| j >= columns || far.is_far[j];
         let full = Vec::from_iter((0..columns + targets).filter(|&j| is_full(j)));
@@ -71,7 +81,11 @@ impl SparseRows<'_> {
                 let weight = Quad::from(rest.weight(row) * weight_scale);
                 for (k, &(a, first)) in entries.iter().enumerate() {
                     let weighted = times(weight, first);
+                    // The sums of a later entry come from memory while this one's are added.
+                    let later = entries.get(k + 2).filter(|_| sums.len() > CACHED_SUMS);
                     for &(b, second) in &entries[..=k] {
+                        later
+                            .inspect(|it| prefetch(sums.as_ptr().wrapping_add(triangle(it.0) + b)));
                         let sum = &mut sums[triangle(a.max(b)) + a.min(b)];
                         *sum = accumulate(*sum, times(weighted, second));
                     }
@@ -115,6 +129,18 @@ impl SparseRows<'_> {
         Ok(Residuals { mean, mean_square, correlation: sums })
     }
 
+    fn check_for_products(&self) -> Result<()> {
+        let columns = self.x.columns();
+        if columns > MOST_TO_FACTOR {
+            return Err(Error::unsupported(format!(
+                "this needs the products of {columns} sparse columns with each other; the limit \
+                 is {MOST_TO_FACTOR}. An iterative fit of the rows does without them"
+            )));
+        }
+        check_width(columns + self.rest.y.columns(), Precision::Extended)?;
+        self.check()
+    }
+
     fn check(&self) -> Result<()> {
         self.rest.check_has_rows()?;
         self.x.check_finite()?;
@@ -131,7 +157,7 @@ impl SparseRows<'_> {
     ) -> Result<Vec<Quad>> {
         let parts = threads.map(threads.ranges(self.x.rows(), work_per_row), |rows| {
             let (mut sums, mut scratch) = (vec![Quad::ZERO; length], Vec::new());
-            for (rows, _) in blocks(rows, ROWS_BETWEEN_CHECKS) {
+            for rows in runs(rows, ROWS_BETWEEN_CHECKS) {
                 threads.check()?;
                 vectorised(
                     #[inline(always)]

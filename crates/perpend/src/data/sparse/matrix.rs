@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use crate::linalg::Real;
 use crate::simd::vectorised;
 use crate::{Error, Result};
 
@@ -142,6 +143,9 @@ impl<'a> Sparse<'a> {
 
     /// Refuses the first NaN or infinity in reading order.
     pub(crate) fn check_finite(&self) -> Result<()> {
+        if f64::dot(&self.values, &self.values).is_finite() {
+            return Ok(());
+        }
         let mut first = None;
         self.for_each(|row, column, value| {
             if !value.is_finite() && first.is_none_or(|first| (row, column) < first) {

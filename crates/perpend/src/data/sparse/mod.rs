@@ -2,6 +2,7 @@
 
 mod exact;
 mod far;
+mod filled;
 mod line;
 mod matrix;
 mod reader;

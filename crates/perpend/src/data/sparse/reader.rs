@@ -5,10 +5,10 @@ use std::ops::Range;
 use faer::Mat;
 
 use super::{Far, Sparse, SparseRows, Sweeper, Totals, gather, scatter};
-use crate::data::block::blocks;
 use crate::data::rows::VisitWindow;
 use crate::data::{Arrays, Combination, Rows};
 use crate::linalg::Real;
+use crate::runs::runs;
 use crate::{Error, Result, Threads};
 
 /// Sums over short runs keep the rounding of the loss from growing with the rows.
@@ -64,7 +64,7 @@ impl<'a> SparseReader<'a> {
         let done = threads.map(&mut *parts, |Part { lines, across, totals }| {
             let pairs = across.as_chunks_mut().0;
             pairs.iter_mut().zip(&*near).for_each(|(pair, &coef)| *pair = [coef, 0.0]);
-            blocks(lines.clone(), RUN).try_for_each(|(rows, _)| {
+            runs(lines.clone(), RUN).try_for_each(|rows| {
                 totals.begin(rest, far, at, rows.clone());
                 read_rows(x, rows.clone(), pairs, &mut totals.residuals, &totals.shares);
                 totals.end(far, at.centre, rows);
@@ -93,7 +93,7 @@ impl<'a> SparseReader<'a> {
             moving.for_each(|j| scatter(x.line(j), near[j], across));
         });
         let (Part { across, totals, .. }, others) = parts.split_first_mut().ok_or(Error::NoRows)?;
-        for (rows, _) in blocks(0..x.rows(), RUN) {
+        for rows in runs(0..x.rows(), RUN) {
             totals.begin(rest, far, at, rows.clone());
             for sums in others.iter().map(|part| &part.across).chain([&*across]) {
                 f64::add_scaled(&mut totals.residuals, 1.0, &sums[rows.clone()]);
@@ -171,7 +171,7 @@ impl Rows for SparseReader<'_> {
         columns.iter().enumerate().for_each(|(k, &j)| places[j] = Some(k));
         let (mut raw, mut means) = (Mat::<f64>::zeros(size, size), vec![0.0; size]);
         let mut entries = Vec::new();
-        for (rows, _) in blocks(0..x.rows(), RUN) {
+        for rows in runs(0..x.rows(), RUN) {
             threads.check()?;
             for row in rows {
                 let (indices, values) = x.line(row);

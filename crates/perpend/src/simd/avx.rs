@@ -7,11 +7,11 @@ use bytemuck::{Pod, cast, cast_slice};
 use pulp::Simd;
 use pulp::x86::{V3, V4};
 
-use super::lanes::Real;
+use crate::Element;
 
 /// Proof that the processor has AVX2.
 #[derive(Clone, Copy)]
-pub(super) struct Avx(V3);
+pub struct Avx(V3);
 
 impl Avx {
     /// `Some` if `simd` is AVX2 or AVX-512. Decided at compile time.
@@ -34,9 +34,9 @@ impl Avx {
     }
 
     /// # Safety
-    /// Four values must be readable at `from`.
+    /// `T` must be `f32` or `f64`, and four values readable at `from`.
     #[inline(always)]
-    pub unsafe fn load<T: Real>(self, from: *const T) -> __m256d {
+    pub unsafe fn load<T: Element>(self, from: *const T) -> __m256d {
         let (avx, sse) = (self.0.avx, self.0.sse);
         // SAFETY: each arm reads four values of the size of `T`.
         unsafe {
@@ -48,9 +48,9 @@ impl Avx {
     }
 
     /// # Safety
-    /// Four values must be writable at `to`.
+    /// `T` must be `f32` or `f64`, and four values writable at `to`.
     #[inline(always)]
-    pub unsafe fn store<T: Real>(self, to: *mut T, values: __m256d) {
+    pub unsafe fn store<T: Element>(self, to: *mut T, values: __m256d) {
         let (avx, sse) = (self.0.avx, self.0.sse);
         // SAFETY: each arm writes four values of the size of `T`.
         unsafe {

@@ -12,9 +12,16 @@ pub fn unit_of(size: f64) -> f64 {
     f64::from_bits(size.to_bits() & EXPONENT).clamp(f64::MIN_POSITIVE, f64::MIN_POSITIVE.recip())
 }
 
+/// The power of two nearest to 1 / `size`. Scaling by it rounds nothing.
+#[inline]
+pub fn reciprocal_power_of_two(size: f64) -> f64 {
+    let exponent = ((size * std::f64::consts::SQRT_2).to_bits() >> 52).clamp(1, 2045);
+    f64::from_bits((2046 - exponent) << 52)
+}
+
 /// The rounded sum, and exactly what it lost.
 #[inline(always)]
-pub(super) fn two_sum(a: f64, b: f64) -> Quad {
+pub fn two_sum(a: f64, b: f64) -> Quad {
     let sum = a + b;
     let b_part = sum - a;
     Quad(sum, (a - (sum - b_part)) + (b - b_part))
@@ -22,25 +29,25 @@ pub(super) fn two_sum(a: f64, b: f64) -> Quad {
 
 /// Adds a term whose words may overlap, to 32 digits of the larger of the two.
 #[inline(always)]
-pub(super) fn accumulate(sum: Quad, term: Quad) -> Quad {
+pub fn accumulate(sum: Quad, term: Quad) -> Quad {
     let Quad(high, lost) = two_sum(sum.0, term.0);
     two_sum(high, lost + (sum.1 + term.1))
 }
 
 /// The product with a power of two.
 #[inline(always)]
-pub(super) fn scaled(value: Quad, power: f64) -> Quad {
+pub fn scaled(value: Quad, power: f64) -> Quad {
     Quad(value.0 * power, value.1 * power)
 }
 
 /// The number of entries in the first `rows` rows of a lower triangle.
 #[inline(always)]
-pub(super) fn triangle(rows: usize) -> usize {
+pub fn triangle(rows: usize) -> usize {
     rows * (rows + 1) / 2
 }
 
 /// Copies the lower triangle of a row-major square onto the upper.
-pub(super) fn mirror(square: &mut [f64], size: usize) {
+pub fn mirror(square: &mut [f64], size: usize) {
     const STRIP: usize = 32;
     for top in (0..size).step_by(STRIP) {
         let bottom = size.min(top + STRIP);
