@@ -131,6 +131,37 @@ def test_a_forked_child_can_solve():
     assert output_of(script) == "True"
 
 
+FACTORISING = {
+    "admm": "solve(X, y, method='admm', lower=0, max_iter=2, **threads)",
+    "bound": "solve(X, y, method='admm', constraints=sets, max_iter=9999, **threads)",
+    "components": "solve(X, y, method=PrincipalComponents(3), **threads)",
+    "wide-components": "solve(X.T, X[0], method=PrincipalComponents(3), **threads)",
+    "diagnosis": "solve(X, y, lower=0, **threads).diagnose(X, y, errors='robust', **threads)",
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+@pytest.mark.parametrize("call", FACTORISING.values(), ids=FACTORISING)
+def test_factorisations_keep_to_their_threads_and_survive_a_fork(call):
+    script = f"""
+        import multiprocessing, os, warnings, numpy as np
+        from perpend import *
+        warnings.simplefilter("ignore")
+        X = np.random.default_rng(0).normal(size=(600, 301))
+        X, y, sets = X[:, 1:], X[:, 0], [L2Ball(radius=9 + k) for k in range(4)]
+        def run(count):
+            threads = dict(threads=count)
+            {call}
+        before = len(os.listdir("/proc/self/task"))
+        run(1)
+        print(len(os.listdir("/proc/self/task")) - before)
+        run(2)
+        with multiprocessing.get_context("fork").Pool(1) as child:
+            child.apply_async(run, [2]).get(60)
+    """
+    assert output_of(script) == "0"
+
+
 @pytest.mark.parametrize(
     ("options", "code"),
     [([], 0), (["-c", "aera >= 0"], 2), (["-c", "area >= 1", "-c", "area <= 0"], 4)],

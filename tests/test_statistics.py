@@ -263,3 +263,12 @@ def test_a_curve_has_intervals_only_away_from_its_limits():
 def test_bad_requests_name_their_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call(perpend.solve(X, y))
+
+
+def test_weights_whose_product_is_one_are_still_weights():
+    def test(weights):
+        fit = perpend.solve(X, y, intercept=True, weights=weights)
+        return fit.diagnose(X, y, weights=weights).breusch_pagan
+
+    weights = np.tile([2, 0.5], 60)
+    agree(test(weights), test(4 * weights))

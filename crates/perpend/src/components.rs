@@ -1,10 +1,11 @@
 //! Principal component regression: least squares within the span of the leading eigenvectors V of
 //! the columns' covariance, or of their correlation if they are standardised: b = V Λ⁻¹ V' X'y / n.
 
-use faer::{Mat, Side};
+use faer::Mat;
 
 use crate::data::Precision;
 use crate::fit::Answer;
+use crate::linalg::routines::{eigenvalues, product, product_with};
 use crate::linalg::{Real, Symmetric};
 use crate::method::Position;
 use crate::model::{Design, Quadratic};
@@ -87,11 +88,17 @@ fn leading_directions(
             (0..size).for_each(|j| design.entries(j, &all, products.col_as_slice_mut(j)));
             Mat::from_fn(size, size, |i, j| products[(i, j)] * stretches[i] * stretches[j])
         },
-        |columns| columns * columns.transpose(),
+        |columns| {
+            let square = |par| product_with(columns.as_ref(), columns.transpose(), par);
+            task.threads.with_faer(columns.nrows().pow(2) * size, square)
+        },
     );
-    let failed = |_| Error::unsupported("the principal components were not found; rescale X");
-    let eigen = products.self_adjoint_eigen(Side::Lower).map_err(failed)?;
-    let values = Vec::from_iter(eigen.S().column_vector().iter().copied().rev());
+    let mut vectors = Mat::zeros(products.nrows(), products.nrows());
+    let mut values = eigenvalues(products.as_ref(), Some(vectors.as_mut()), task.threads);
+    if values.len() < products.nrows() {
+        return Err(Error::unsupported("the principal components were not found; rescale X"));
+    }
+    values.reverse();
     let known = values.iter().take_while(|&&value| value > NEGLIGIBLE * values[0]).count();
     if count > known {
         return Err(Error::Shape(format!(
@@ -99,11 +106,11 @@ fn leading_directions(
         )));
     }
     let direction = |k: usize| {
-        let vector = eigen.U().col(values.len() - 1 - k);
+        let (vector, root) = (vectors.subcols(values.len() - 1 - k, 1), values[k].sqrt());
         let vector = wide
             .as_ref()
-            .map_or_else(|| vector.to_owned(), |it| it.transpose() * vector / values[k].sqrt());
-        (0..size).map(|j| vector[j] * stretches[j] / values[k].sqrt()).collect()
+            .map_or_else(|| vector.to_owned(), |it| product(it.transpose(), vector) / root);
+        (0..size).map(|j| vector[(j, 0)] * stretches[j] / root).collect()
     };
     Ok((0..count).map(direction).collect())
 }

@@ -4,12 +4,11 @@
 //! linear rows. A step minimises the loss plus Σ y·(Mx − z) + (ρ / 2) |Mx − z|² over x, then over
 //! each z, and moves the multipliers y. The answer is the first copy, which meets the bounds exactly.
 
-use faer::linalg::solvers::{Llt, Solve};
-use faer::{MatMut, Side};
-
 use super::conjugate::Krylov;
 use super::{Loss, Point, Residual, Space, Stepper};
 use crate::constraint::{Feasible, Linear, Region, clamp};
+use crate::linalg::Cholesky;
+use crate::linalg::routines::cholesky;
 use crate::set::Prox;
 use crate::{Price, Result};
 
@@ -28,7 +27,7 @@ pub struct Admm {
     blocks: Vec<Block>,
     rho: f64,
     first_rho: f64,
-    factor: Option<Llt<f64>>,
+    factor: Option<Cholesky<f64>>,
     krylov: Krylov,
     residual: Residual,
     /// The primal and the dual residual, each relative to its terms.
@@ -129,7 +128,7 @@ impl Admm {
                 }
             }
         }
-        self.factor = system.llt(Side::Lower).ok();
+        self.factor = cholesky(system, loss.threads);
         Ok(())
     }
 
@@ -138,7 +137,8 @@ impl Admm {
         let Self { blocks, rho, krylov, pull, change, .. } = self;
         if let Some(factor) = &self.factor {
             change.iter_mut().zip(&*pull).for_each(|(change, pull)| *change = -pull);
-            factor.solve_in_place(MatMut::from_column_major_slice_mut(change, pull.len(), 1));
+            factor.forward(change);
+            factor.backward(change);
             return Ok(());
         }
         let enough = 0.01 * space.steepness(pull);

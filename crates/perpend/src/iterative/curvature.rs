@@ -1,10 +1,11 @@
 //! The largest and smallest curvature of the loss on scaled columns, by the method of Lanczos.
 
-use faer::{Mat, Side};
+use faer::Mat;
 use fastrand::Rng;
 
 use super::{Loss, Space};
 use crate::Result;
+use crate::linalg::routines::eigenvalues;
 use crate::linalg::{Basis, length};
 use crate::random::normal;
 
@@ -42,12 +43,7 @@ impl Curvature {
                 break;
             }
         }
-        let block = tridiagonal.submatrix(0, 0, found, found);
-        let values = if found > 0 {
-            block.self_adjoint_eigenvalues(Side::Lower).unwrap_or_default()
-        } else {
-            Vec::new()
-        };
+        let values = eigenvalues(tridiagonal.submatrix(0, 0, found, found), None, loss.threads);
         // Until the steps span the space, the largest value is a little short of the truth.
         let margin = if found < size && found == steps { 1.02 } else { 1.0 };
         let largest = values

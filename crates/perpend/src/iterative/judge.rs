@@ -3,13 +3,11 @@
 //! The bound is the best that can be afforded. It is the certified optimum of an exact method; or
 //! the dual bound from the multipliers of a projection, with a factor or a ridge; or else only the scaled KKT residual.
 
-use faer::linalg::solvers::Llt;
-use faer::{MatMut, Par, Side};
-
 use super::curvature::Curvature;
 use super::{Loss, NEAR, Point, Space};
 use crate::data::Spreads;
-use crate::linalg::length;
+use crate::linalg::routines::cholesky;
+use crate::linalg::{Cholesky, length};
 use crate::plan::{self, Factor};
 use crate::problem::Task;
 use crate::set::Prox;
@@ -102,7 +100,7 @@ enum Bound {
     Postponed,
     Optimum(f64, Certificate),
     /// The Cholesky factor of the Hessian on scaled columns.
-    Dual(Llt<f64>),
+    Dual(Cholesky<f64>),
     None,
 }
 
@@ -155,8 +153,8 @@ impl<'a> Certifier<'a> {
                 .for_each(|i| hessian[(i, j)] *= space.metric[i].sqrt() * space.metric[j].sqrt());
         }
         let is_clear =
-            |factor: &Llt<f64>| (0..size).all(|j| factor.L()[(j, j)].powi(2) > 1e-10 * diagonal[j]);
-        Ok(hessian.llt(Side::Lower).ok().filter(is_clear).map_or(Bound::None, Bound::Dual))
+            |factor: &Cholesky<f64>| (0..size).all(|j| factor.pivot(j) > 1e-10 * diagonal[j]);
+        Ok(cholesky(hessian, task.threads).filter(is_clear).map_or(Bound::None, Bound::Dual))
     }
 }
 
@@ -197,13 +195,7 @@ impl<'l> Judge<Loss<'l>> for Certifier<'_> {
                 self.whitened.clear();
                 self.whitened
                     .extend(residual.gradient.iter().zip(&space.metric).map(|(s, m)| s * m.sqrt()));
-                let column =
-                    MatMut::from_column_major_slice_mut(&mut self.whitened, space.size(), 1);
-                faer::linalg::triangular_solve::solve_lower_triangular_in_place(
-                    factor.L(),
-                    column,
-                    Par::Seq,
-                );
+                factor.forward(&mut self.whitened);
                 (Certificate::DualityGap, slack + 0.5 * length(&self.whitened).powi(2), None)
             }
             Bound::Postponed | Bound::None => {

@@ -8,6 +8,7 @@ mod extended;
 mod factor;
 mod null_space;
 mod real;
+pub mod routines;
 
 pub use arithmetic::{reciprocal_power_of_two, unit_of};
 pub use basis::Basis;

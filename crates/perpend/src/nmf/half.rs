@@ -4,8 +4,9 @@ use faer::linalg::matmul::matmul;
 use faer::reborrow::Reborrow;
 use faer::{Accum, Mat, MatRef, Par, unzip, zip};
 
-use super::low_rank::{cross, inner, product};
+use super::low_rank::{cross, inner};
 use super::source::{BLOCK, Side, Source, each_block};
+use crate::linalg::routines::product;
 use crate::many::Nonnegative;
 use crate::{Result, Threads};
 

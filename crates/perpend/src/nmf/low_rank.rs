@@ -7,10 +7,11 @@ use faer::linalg::householder::{
 };
 use faer::linalg::matmul::matmul;
 use faer::linalg::qr::no_pivoting::factor::{qr_in_place, qr_in_place_scratch};
-use faer::{Accum, Conj, Mat, MatRef, Par};
+use faer::{Accum, Conj, Mat, Par};
 
 use super::source::{Side, Source};
 use crate::linalg::Real;
+use crate::linalg::routines::product;
 use crate::{Result, Threads};
 
 /// left · right'
@@ -44,13 +45,6 @@ impl LowRank {
         let of_w = product(self.left.transpose(), w.as_ref());
         inner(&of_w, &product(self.right.transpose(), h.as_ref()))
     }
-}
-
-/// On this thread, unlike faer's `*`, whose pool does not survive a fork.
-pub fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Mat<f64> {
-    let mut product = Mat::zeros(a.nrows(), b.ncols());
-    matmul(&mut product, Accum::Replace, a, b, 1.0, Par::Seq);
-    product
 }
 
 /// a' b, summed over runs of rows that do not depend on the number of threads.

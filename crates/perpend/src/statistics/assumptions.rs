@@ -6,7 +6,9 @@ use super::Errors;
 use super::covariance::Covariance;
 use super::distributions::chi_squared_tail;
 use super::tally::Tally;
+use crate::Threads;
 use crate::linalg::Real;
+use crate::linalg::routines::{product, singular_values};
 
 /// A test of an assumption, which a small p value speaks against.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,13 +26,13 @@ impl Covariance {
     }
 
     /// The rows of F, on standardised columns, have the reciprocals of their singular values.
-    pub fn condition(&self) -> f64 {
+    pub fn condition(&self, threads: Threads<'_>) -> f64 {
         let p = self.lengths.len();
         if !self.is_identified() {
             return f64::INFINITY;
         }
         let scaled = Mat::from_fn(p, self.root.ncols(), |j, k| self.root[(j, k)] * self.lengths[j]);
-        let values = if p == 0 { Vec::new() } else { scaled.singular_values().unwrap_or_default() };
+        let values = singular_values(scaled.as_ref(), threads);
         // Each equality leaves a direction that cannot vary.
         let free = p.saturating_sub(self.root.ncols() - self.parameters);
         values.get(free.wrapping_sub(1)).map_or(f64::NAN, |least| values[0] / least)
@@ -48,7 +50,9 @@ pub(super) fn sandwich(
     let correction = if errors == Errors::Hc1 { rows / left } else { 1.0 };
     let error = |(j, length): (usize, f64)| {
         let direction = covariance.root.row(j) / if length > 0.0 { length } else { 1.0 };
-        length * unit * (correction * (&direction * &tally.meat * direction.transpose())).sqrt()
+        let weighed = product(direction.as_mat(), tally.meat.as_ref());
+        let variance = product(weighed.as_ref(), direction.transpose().as_mat())[(0, 0)];
+        length * unit * (correction * variance).sqrt()
     };
     covariance.errors().into_iter().enumerate().map(error).collect()
 }

@@ -8,6 +8,7 @@ use faer::Mat;
 use super::frame::Frame;
 use crate::constraint::{Feasible, Linear};
 use crate::data::{Moments, Precision};
+use crate::linalg::routines::product;
 use crate::linalg::{Basis, Extended, Factor, Real, length};
 use crate::{Fit, Result, Threads};
 
@@ -83,8 +84,8 @@ impl Covariance {
 
     /// The unknowns at the optimum.
     pub fn optimum(&self, fit: &Fit) -> Vec<f64> {
-        let moves = &self.root * faer::ColRef::from_slice(&self.step);
-        fit.unknowns(0).iter().zip(moves.iter()).map(|(value, by)| value + by).collect()
+        let moves = product(self.root.as_ref(), faer::ColRef::from_slice(&self.step).as_mat());
+        fit.unknowns(0).iter().zip(moves.col_as_slice(0)).map(|(value, by)| value + by).collect()
     }
 
     /// By how much the residual sum of squares is less at the optimum.

@@ -103,7 +103,7 @@ impl Fit {
         let in_units = |case: Case| Case { distance: case.distance * per_distance, ..case };
         let accuracy = |tally: Tally| self.accuracy(tally, &survey, parameters, in_units);
         let (skewness, excess_kurtosis, normality) = shape(&training);
-        let is_plain = self.has_intercept && training.weighted[4] == 0.0;
+        let is_plain = self.has_intercept && !training.is_weighted;
         let whole = usable.ok().filter(|_| is_plain && feasible.equalities().is_empty());
         let left_out =
             if deviation.is_nan() || usable.is_err() { f64::NAN } else { training.left_out };
@@ -112,7 +112,7 @@ impl Fit {
             quality: self.quality_with(known, 0, training.weighted[4]),
             uncertainty,
             inflation: covariance.as_ref().map(Covariance::inflation).unwrap_or_default(),
-            condition: covariance.as_ref().map_or(f64::NAN, Covariance::condition),
+            condition: covariance.as_ref().map_or(f64::NAN, |it| it.condition(threads)),
             leave_one_out: (left_out / training.weighted[0]).sqrt() * survey.unit,
             equal_variance: breusch_pagan(&training, whole),
             normality,

@@ -164,6 +164,7 @@ impl<'a> Survey<'a> {
         }
         let counted = || w.iter().filter(|&&weight| weight > 0.0);
         tally.rows += counted().count();
+        tally.is_weighted |= weights.is_some() && counted().any(|&w| w != 1.0);
         ahead.iter_mut().for_each(Prefetch::step);
         let sums = [
             sum_of([w, w, w], 0, |w, _, _| w),

@@ -17,6 +17,8 @@ const RUN: usize = 32;
 #[derive(Clone)]
 pub(super) struct Tally {
     pub rows: usize,
+    /// Whether any weight differs from 1.
+    pub is_weighted: bool,
     /// Of w, w |e|, w y, w y² and log w.
     pub weighted: [f64; 5],
     /// Of r, r², r³ and r⁴.
@@ -39,6 +41,7 @@ impl Tally {
         let side = if errors == Errors::Classical { 0 } else { size };
         Self {
             rows: 0,
+            is_weighted: false,
             weighted: [0.0; 5],
             powers: [0.0; 4],
             trend: [0.0; 3],
@@ -92,6 +95,7 @@ impl Tally {
         f64::add_scaled(&mut self.trend, 1.0, &other.trend);
         f64::add_scaled(&mut self.scores, 1.0, &other.scores);
         (self.rows, self.left_out) = (self.rows + other.rows, self.left_out + other.left_out);
+        self.is_weighted |= other.is_weighted;
         self.meat += other.meat;
         self.sample.merge(other.sample);
         self.influential.merge(other.influential);
