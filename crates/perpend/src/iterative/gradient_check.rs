@@ -30,18 +30,22 @@ pub fn check_gradient(function: Function<'_>, x: &[f64]) -> Result<GradientCheck
     Rule::Finite.check("the function's value", value)?;
     let mut check = GradientCheck { estimate: Vec::new(), gradient, error: 0.0, worst: 0 };
     for (j, &centre) in x.iter().enumerate() {
-        let step = 1e-5 * if centre == 0.0 { 1.0 } else { centre.abs() };
         let mut slope = |step: f64| -> Result<f64> {
+            // The function may be undefined past zero.
+            let inward = if centre == 0.0 { step } else { step.min(0.5 * centre.abs()) };
             let mut at = |offset: f64| {
-                moved[j] = centre + offset;
+                moved[j] = centre + offset * centre.signum();
                 function(&moved, &mut unused).map(|value| (value, moved[j]))
             };
-            let (above, below) = (at(step)?, at(-step)?);
-            Ok((above.0 - below.0) / (above.1 - below.1))
+            let (outer, inner) = (at(step)?, at(-inward)?);
+            Ok((outer.0 - inner.0) / (outer.1 - inner.1))
         };
-        let (fine, coarse) = (slope(step)?, slope(2.0 * step)?);
-        let (estimate, given) = (fine + (fine - coarse) / 3.0, check.gradient[j]);
-        let doubt = (fine - coarse).abs() + 8.0 * f64::EPSILON * value.abs() / step;
+        let measure = |step: f64| {
+            let (fine, coarse) = (slope(step)?, slope(2.0 * step)?);
+            let rounding = 8.0 * f64::EPSILON * value.abs() / step;
+            Ok((fine + (fine - coarse) / 3.0, (fine - coarse).abs() + rounding))
+        };
+        let ((estimate, doubt), given) = (best_estimate(centre, measure)?, check.gradient[j]);
         let difference = (estimate - given).abs() - doubt;
         let error =
             if difference <= 0.0 { 0.0 } else { difference / estimate.abs().max(given.abs()) };
@@ -52,4 +56,24 @@ pub fn check_gradient(function: Function<'_>, x: &[f64]) -> Result<GradientCheck
         moved[j] = centre;
     }
     Ok(check)
+}
+
+/// A slope and its doubt. Near zero, a step in proportion to the entry is lost in rounding, so it
+/// grows for as long as that sharpens the estimate without contradicting it.
+fn best_estimate(
+    entry: f64,
+    mut measure: impl FnMut(f64) -> Result<(f64, f64)>,
+) -> Result<(f64, f64)> {
+    const STEP: f64 = 1e-5;
+    let mut step = STEP * if entry == 0.0 { 1.0 } else { entry.abs() };
+    let (mut estimate, mut doubt) = measure(step)?;
+    while step < STEP && doubt > 1e-8 * estimate.abs() {
+        step = STEP.min(100.0 * step);
+        let (wider, its_doubt) = measure(step)?;
+        if !(its_doubt < doubt && (wider - estimate).abs() <= doubt) {
+            break;
+        }
+        (estimate, doubt) = (wider, its_doubt);
+    }
+    Ok((estimate, doubt))
 }
