@@ -341,3 +341,44 @@ def test_keywords_adjust_a_method_as_its_object_does():
         perpend.solve(X, y, method="direct", learning_rate=0.1)
     with pytest.raises((TypeError, ValueError), match=r"learning_rate|method"):
         perpend.curve_fit("y ~ a*x", {"x": y, "y": y}, start={"a": 0}, learning_rate=0.1)
+
+
+@pytest.mark.parametrize("options", [{"lower": -5}, {"sum_to": 3, "l1": 0.01}], ids=str)
+@pytest.mark.parametrize("limit", [None, 10])
+def test_the_exact_finish_of_admm_does_not_undo_early_stopping(options, limit):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(240, 30))
+    y = X[:, 0] + 2 * rng.normal(size=240)
+    early = {"validation": (X[40:], y[40:]), "patience": 1000, "max_iter": limit}
+    fit = perpend.solve(X[:40], y[:40], method="admm", **early, **options)
+    losses = fit.history["validation_loss"]
+    assert (fit.status, len(losses)) == ("stopped", fit.iterations + 1)
+    assert np.mean((fit.predict(X[40:]) - y[40:]) ** 2) / 2 == pytest.approx(losses.min())
+    same = perpend.solve(X, y, method="admm", validation=(X, y), patience=1000, lower=0)
+    assert same.status == "optimal"
+
+
+@pytest.mark.parametrize("tol", [1e-9, 1e-10, 1e-12])
+def test_any_tol_that_a_noisy_run_misses_is_reported(tol):
+    with pytest.warns(perpend.ConvergenceWarning):
+        fit = perpend.solve(*regression(0, 200, 3), method="sgd", tol=tol, max_iter=40)
+    assert (fit.status, fit.optimality < 5e-4) == ("max_iterations", True)
+
+
+def test_a_callback_stops_every_target():
+    X, y = small()
+    seen = []
+    fit = perpend.solve(X, np.c_[y, -y, y], method="gd", callback=lambda it: not seen.append(it))
+    assert (fit.status, len(seen)) == ("stopped", 1)
+
+
+@unsolved_on_purpose
+@pytest.mark.parametrize("size", [22, 2**40])
+def test_a_batch_of_all_rows_is_averaged_on_request(size):
+    X, y = small()
+    method = GradientDescent(0.1, batch_size=size, scale=False, average=True)
+    mean = 0
+    for epoch, iterate in enumerate(textbook(X, y, method, 5), 1):
+        mean += 4 / (epoch + 3) * (iterate - mean)
+    fit = perpend.solve(X, y, intercept=True, method=method, max_iter=5)
+    assert_close(np.r_[fit.coef, fit.intercept], mean)

@@ -165,3 +165,48 @@ def test_a_given_rate_is_not_rescaled_and_not_called_optimal():
     method = perpend.GradientDescent(learning_rate=5e-13)
     with pytest.warns(perpend.ConvergenceWarning, match="rescale"):
         assert perpend.minimize(function, [0.0, 0.0], method=method).status == "stalled"
+
+
+@pytest.mark.parametrize("entry", [1e-7, 1e-12, -1e-12, 0.1 + 0.2 - 0.3, 1e-300])
+def test_check_gradient_sees_near_zero(entry):
+    def check(slope):
+        return perpend.check_gradient(lambda x: (np.sum((x - 1) ** 2), slope(x)), [entry, 0.5])
+
+    assert check(lambda x: 2 * (x - 1))
+    assert not check(lambda x: 2 * (x - 1) * [25, 1])
+    assert not check(lambda x: 2 * (x - 1) * [1.001, 1])
+
+
+@pytest.mark.parametrize("entry", [1e-7, 1e-12, 1e-30])
+def test_check_gradient_passes_what_bends_or_ends_at_zero(entry):
+    assert perpend.check_gradient(lambda x: (1 + abs(x[0]), np.sign(x)), [entry])
+    assert perpend.check_gradient(lambda x: (1 + x @ np.log(x), 1 + np.log(x)), [entry])
+    assert perpend.check_gradient(lambda x: (1 + np.sqrt(x[0]), 0.5 / np.sqrt(x)), [entry])
+
+
+def test_a_callback_or_the_time_ends_the_whole_search():
+    seen, search = [], {"starts": 5, "restarts": 3}
+    found = perpend.minimize(rosenbrock, [0, 0], callback=lambda it: not seen.append(it), **search)
+    assert (found.status, len(found.values), len(seen)) == ("stopped", 1, 1)
+    assert len(perpend.minimize(rosenbrock, [0, 0], max_time=1e-9, **search).values) == 1
+
+
+@pytest.mark.parametrize("method", ["auto", "nesterov"])
+@pytest.mark.parametrize("offset", [1e6, 1e9, 1e12])
+@pytest.mark.parametrize("is_near", [True, False])
+def test_a_huge_entry_does_not_loosen_the_others(method, offset, is_near):
+    def function(x):
+        way = x - [offset, 1, 2]
+        return way @ (way * [1, 3, 0.1]) / 2, way * [1, 3, 0.1]
+
+    found = perpend.minimize(function, [offset * is_near, 0, 0], method=method)
+    assert found.status == "optimal"
+    np.testing.assert_allclose(found.x, [offset, 1, 2], rtol=1e-8)
+
+
+def test_the_rounding_of_a_huge_entry_does_not_prevent_an_optimum():
+    X = np.random.default_rng(0).normal(size=(50, 3))
+    y = X @ [1e9, 1, 2]
+    found = perpend.minimize(lambda b: (np.sum((X @ b - y) ** 2) / 2, X.T @ (X @ b - y)), [0, 0, 0])
+    assert found.status == "optimal"
+    np.testing.assert_allclose(found.x, [1e9, 1, 2], rtol=1e-5)

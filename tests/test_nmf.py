@@ -284,3 +284,18 @@ def test_a_missing_cell_is_named(tmp_path):
     done = command("nmf", write_csv(tmp_path / "v.csv", a=[1, 2], b=[3, "NA"]), "--rank", "1")
     assert done.returncode == 2
     assert "line 3, column `b`: the value is missing" in done.stderr
+
+
+def test_a_callback_or_the_time_ends_the_restarts_too():
+    seen = []
+    found = perpend.nmf(V, rank=4, restarts=3, callback=lambda it: not seen.append(it))
+    assert (found.status, len(found.values), len(seen)) == ("stopped", 1, 1)
+    assert len(perpend.nmf(V, rank=4, restarts=3, max_time=1e-9).values) == 1
+
+
+@pytest.mark.parametrize("alive", [0, 3])
+def test_a_component_that_starts_at_zero_comes_to_life(alive):
+    best = perpend.nmf(V, rank=4)
+    found = perpend.nmf(V, rank=4, start=best.H * (np.arange(4) < alive)[:, None])
+    assert_stationary(found, V)
+    assert found.objective == pytest.approx(best.objective, rel=1e-3)

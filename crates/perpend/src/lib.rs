@@ -35,6 +35,7 @@ mod memory;
 mod method;
 mod model;
 mod nmf;
+mod oversight;
 mod penalty;
 mod plan;
 mod polyhedron;

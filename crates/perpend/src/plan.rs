@@ -5,6 +5,7 @@ use std::str::FromStr;
 use crate::data::{MOST_COLUMNS, MOST_TO_FACTOR, Remembered, Shape, WIDEST_DIGEST};
 use crate::error::check_count;
 use crate::fit::Answer;
+use crate::oversight::Oversight;
 use crate::problem::Task;
 use crate::{
     Direction, Error, Fit, GradientDescent, Record, Result, Settings, components, iterative, solve,
@@ -244,7 +245,10 @@ pub(crate) fn run(task: &Task<'_>, settings: &Settings<'_>) -> Result<Fit> {
         Method::Direct | Method::ActiveSet if solve::takes_all_targets(task) => solve::solve(task),
         Method::Direct | Method::ActiveSet => each_target(task, solve::one_target),
         Method::Components(count) => components::solve(task, count),
-        _ => each_target(task, |task| iterative::solve(task, settings)),
+        _ => {
+            let oversight = &Oversight::begin();
+            each_target(task, |task| iterative::solve(task, settings, oversight))
+        }
     }
 }
 

@@ -26,7 +26,7 @@ pub struct Settings<'a> {
     pub stop: Stop,
     /// Rows whose loss goes into the history, and which patience then follows.
     pub validation: Option<&'a dyn Data>,
-    /// Called after each iteration. It returns whether to stop.
+    /// Called after each iteration. It returns whether to stop, which ends any later runs too.
     pub callback: Option<Callback<'a>>,
     /// Whether to keep the coefficients of every iteration, in [`Fit::trail`](crate::Fit::trail).
     pub keep_coef: bool,
@@ -58,7 +58,7 @@ pub struct Stop {
     pub change: Option<f64>,
     /// An iteration moves the scaled coefficients at most this far.
     pub step: Option<f64>,
-    /// The solve has taken this many seconds.
+    /// The solve, with all of its runs, has taken this many seconds.
     pub seconds: Option<f64>,
     /// This many iterations in a row have not beaten the best loss, which is then restored.
     pub patience: Option<usize>,
@@ -91,6 +91,11 @@ impl Settings<'_> {
 
     pub(crate) fn tol(&self) -> f64 {
         self.tol.unwrap_or(DEFAULT_TOL)
+    }
+
+    /// Whether the best point is that of the lowest validation loss.
+    pub(crate) fn stops_early(&self) -> bool {
+        self.validation.is_some() && self.stop.patience.is_some()
     }
 
     /// The first setting that only an iterative method can honour.

@@ -7,6 +7,7 @@ use super::{GradientDescent, Objective, Space, StepRule};
 use crate::constraint::Feasible;
 use crate::error::{Rule, check_count};
 use crate::memory::check_room;
+use crate::oversight::Oversight;
 use crate::random::normal;
 use crate::set::Prox;
 use crate::{Constraint, Error, Method, Progress, Result, Settings, Start, Status};
@@ -40,7 +41,8 @@ pub struct Minimum {
     pub objective: f64,
     pub status: Status,
     pub reason: Option<String>,
-    /// The projected gradient, over the larger of the gradient and the curvature times the size of x.
+    /// The projected gradient, over the larger of the gradient and the curvature times the size of x,
+    /// as a whole and entry by entry.
     pub optimality: f64,
     pub violation: f64,
     pub method: &'static str,
@@ -73,7 +75,7 @@ impl Minimize<'_> {
         start: &[f64],
         settings: &Settings<'_>,
     ) -> Result<Minimum> {
-        let descent = self.check(start, settings)?;
+        let (descent, oversight) = (self.check(start, settings)?, &Oversight::begin());
         check_room([start.len(), 32])?;
         let feasible = Feasible::new(self.constraints, start.len(), false, settings.threads)?;
         if Prox::plain(&feasible).is_err() {
@@ -92,10 +94,11 @@ impl Minimize<'_> {
                 "finite",
             ));
         }
-        let mut best = descend(&descent, &space, function, at, settings)?;
+        let mut best = descend(&descent, &space, function, at, settings, oversight)?;
         let (rng, mut values) = (&mut Rng::with_seed(settings.seed), vec![best.objective]);
         let (mut walker, mut typical_rise) = ((best.x.clone(), best.objective), 0.0);
-        for run in 1..self.starts + self.restarts {
+        let may_go_on = |_: &usize| oversight.halt(&settings.stop).is_none();
+        for run in (1..self.starts + self.restarts).take_while(may_go_on) {
             // Over the restarts, the heat falls from 1 to a tenth.
             let heat =
                 run.checked_sub(self.starts).map(|k| 0.1f64.powf(k as f64 / self.restarts as f64));
@@ -119,7 +122,7 @@ impl Minimize<'_> {
             if !at.loss.is_finite() {
                 continue;
             }
-            let found = descend(&descent, &space, function, at, settings)?;
+            let found = descend(&descent, &space, function, at, settings, oversight)?;
             let rise = found.objective - walker.1;
             typical_rise += (rise.abs() - typical_rise) / values.len() as f64;
             if rise < 0.0

@@ -23,8 +23,6 @@ mod sweep;
 mod two_metric;
 mod update;
 
-use std::time::Instant;
-
 use admm::Admm;
 use conjugate::ConjugateGradient;
 use coordinate::Coordinate;
@@ -34,7 +32,7 @@ pub use gradient_check::{GradientCheck, check_gradient};
 use judge::{Certifier, Residual, has_affordable_optimum};
 use loss::Loss;
 pub use minimize::{Minimize, Minimum};
-use monitor::{Ending, Monitor, Rules, near_rule};
+use monitor::{Ending, Monitor, Rules, early_rule, near_rule};
 pub use rate_finder::RateSweep;
 use setup::{Setup, descent_of};
 pub(crate) use space::{Point, Space};
@@ -43,6 +41,7 @@ use two_metric::TwoMetric;
 use crate::constraint::FEASIBLE;
 use crate::data::Remembered;
 use crate::fit::Answer;
+use crate::oversight::Oversight;
 use crate::plan::Factor;
 use crate::problem::Task;
 use crate::{Method, Outcome, Progress, Result, Settings, Status, solve};
@@ -88,8 +87,12 @@ pub(crate) trait Stepper<F> {
     }
 }
 
-pub(crate) fn solve(task: &Task<'_>, settings: &Settings<'_>) -> Result<Answer> {
-    let (began, data) = (Instant::now(), &Remembered::new(task.data));
+pub(crate) fn solve(
+    task: &Task<'_>,
+    settings: &Settings<'_>,
+    oversight: &Oversight,
+) -> Result<Answer> {
+    let data = &Remembered::new(task.data);
     let task = Task { data, ..*task };
     if descent_of(&task).is_some() {
         // Constraints that have no joint projection are refused before any row is read.
@@ -97,19 +100,33 @@ pub(crate) fn solve(task: &Task<'_>, settings: &Settings<'_>) -> Result<Answer> 
     }
     let mut setup = Setup::new(task)?;
     let (mut stepper, rules) = prepare(&mut setup, settings)?;
-    let validation = settings.validation.map(|data| setup.validation_loss(data)).transpose()?;
+    let mut validation = settings.validation.map(|data| setup.validation_loss(data)).transpose()?;
     let Setup { spreads, space, loss, curvature, .. } = &mut setup;
     let mut judge = Certifier::new(task, spreads, *curvature);
     judge.may_solve = task.method != Method::Admm;
-    let stepper = &mut *stepper;
-    let monitor =
-        Monitor { space, objective: loss, stepper, judge: &mut judge, validation, settings, rules };
-    let ending = monitor.run(began)?;
+    let monitor = Monitor {
+        space,
+        objective: loss,
+        stepper: &mut *stepper,
+        judge: &mut judge,
+        validation: validation.as_mut(),
+        settings,
+        oversight,
+        rules,
+    };
+    let mut ending = monitor.run()?;
     let multipliers = if ending.status == Status::Optimal { judge.multipliers } else { Vec::new() };
-    if ending.wants_polish {
-        return polish(&setup, ending, began);
+    if let Some(rough) = ending.rough.take() {
+        let exact = polish(&setup, &rough, &mut ending, validation, oversight)?;
+        let (best, last) = (ending.best.state, ending.run.history.last());
+        let was_better = last.is_some_and(|last| best.validation_loss < last.validation_loss);
+        if !(settings.stops_early() && was_better && best.violation <= FEASIBLE) {
+            let Ending { run, trail, .. } = ending;
+            return Ok(Answer { iterations: run.iterations, history: run.history, trail, ..exact });
+        }
+        (ending.status, ending.rule) = (Status::Stopped, Some(early_rule(ending.best_at)));
     }
-    Ok(Answer { multipliers, ..conclude(&mut setup, ending)? })
+    Ok(Answer { multipliers, ..conclude(&mut setup, ending, settings)? })
 }
 
 /// The method at its start, and its own rules.
@@ -186,26 +203,36 @@ fn prepare<'a>(
     Ok((stepper, rules))
 }
 
-/// Finishes exactly, from the bounds and zeros that the run has found.
-fn polish(setup: &Setup<'_>, ending: Ending, began: Instant) -> Result<Answer> {
-    let Ending { best, run, mut trail, .. } = ending;
-    let (start, _) = setup.space.to_user(&best.point.x);
-    let exact = solve::one_target(&Task { start: Some(start), max_iter: None, ..setup.task })?;
-    let (mut history, last) = (run.history, exact.history.last().copied());
-    let time = began.elapsed().as_secs_f64();
-    history.extend(last.map(|last| Progress {
-        loss: exact.outcome.objective,
+/// Finishes exactly, from the bounds and zeros that the run has found, as one more iteration.
+fn polish(
+    Setup { task, space, .. }: &Setup<'_>,
+    rough: &Point,
+    Ending { run, trail, .. }: &mut Ending,
+    validation: Option<Loss<'_>>,
+    oversight: &Oversight,
+) -> Result<Answer> {
+    let (start, _) = space.to_user(&rough.x);
+    let exact = solve::one_target(&Task { start: Some(start), max_iter: None, ..*task })?;
+    let x = space.to_unknowns(&exact.coef, exact.outcome.intercept);
+    let validation = validation.map(|mut loss| loss.evaluate(&x, &mut vec![0.0; x.len()]));
+    let validation_loss = validation.transpose()?.unwrap_or(f64::NAN);
+    let (loss, time) = (exact.outcome.objective, oversight.began.elapsed().as_secs_f64());
+    let last = exact.history.last();
+    run.history.extend(last.map(|&last| Progress {
+        loss,
         rate: 1.0,
+        validation_loss,
         time,
         ..last
     }));
+    run.iterations += 1;
     if !trail.is_empty() {
         trail.extend(exact.coef.iter().chain([&exact.outcome.intercept]));
     }
-    Ok(Answer { iterations: run.iterations + 1, history, trail, ..exact })
+    Ok(exact)
 }
 
-fn conclude(setup: &mut Setup<'_>, ending: Ending) -> Result<Answer> {
+fn conclude(setup: &mut Setup<'_>, ending: Ending, settings: &Settings<'_>) -> Result<Answer> {
     let (task, point, verdict) = (setup.task, &ending.best.point, ending.best.verdict);
     let (coef, intercept) = setup.space.to_user(&point.x);
     let (coef, violation) = (coef.to_vec(), task.feasible.violation(coef, intercept)?);
@@ -216,7 +243,7 @@ fn conclude(setup: &mut Setup<'_>, ending: Ending) -> Result<Answer> {
         Status::Optimal => (Status::Stalled, Some(advice(setup, &ending)?)),
         Status::Stopped => (Status::Stopped, ending.rule.clone()),
         Status::MaxIterations
-            if is_noisy && task.tol <= 1e-10 && verdict.gap <= NEAR * point.loss =>
+            if is_noisy && settings.tol.is_none() && verdict.gap <= NEAR * point.loss =>
         {
             (Status::Stopped, Some(near_rule(NEAR)))
         }

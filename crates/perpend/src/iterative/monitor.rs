@@ -1,12 +1,11 @@
 //! Watches an iterative method: the best point, the callback, and every rule that ends a run.
 
-use std::time::Instant;
-
 use super::judge::{Judge, Probe, Verdict};
 use super::{Loss, Objective, Point, Space, Stepper};
 use crate::constraint::FEASIBLE;
 use crate::driver::{Iterate, Run, State};
-use crate::{Progress, Result, Settings, Snapshot, Status};
+use crate::oversight::Oversight;
+use crate::{Result, Settings, Status};
 
 /// A loss this many times that of the start or the target is lost for good.
 const BLOW_UP: f64 = 1e6;
@@ -43,8 +42,11 @@ pub struct Ending {
     /// The rule that stopped the run.
     pub rule: Option<String>,
     pub best: Record,
+    /// The iteration that reached it.
+    pub best_at: usize,
     pub last_rate: f64,
-    pub wants_polish: bool,
+    /// The last point, if an exact finish is to start from it.
+    pub rough: Option<Point>,
     pub run: Run,
     pub trail: Vec<f64>,
 }
@@ -54,15 +56,15 @@ pub struct Monitor<'r, 'a, F> {
     pub objective: &'r mut F,
     pub stepper: &'r mut dyn Stepper<F>,
     pub judge: &'r mut dyn Judge<F>,
-    pub validation: Option<Loss<'a>>,
+    pub validation: Option<&'r mut Loss<'a>>,
     pub settings: &'r Settings<'r>,
+    pub oversight: &'r Oversight,
     pub rules: Rules,
 }
 
 struct Watch<'r, 'a, F> {
     monitor: Monitor<'r, 'a, F>,
     probe: Option<Probe>,
-    began: Instant,
     iteration: usize,
     current: Record,
     best: Record,
@@ -81,7 +83,7 @@ struct Watch<'r, 'a, F> {
 }
 
 impl<F: Objective> Monitor<'_, '_, F> {
-    pub fn run(mut self, began: Instant) -> Result<Ending> {
+    pub fn run(mut self) -> Result<Ending> {
         let (space, threads, limit) = (self.space, self.settings.threads, self.rules.limit);
         let mut probe = self.stepper.residual().is_none().then(|| Probe::new(space)).transpose()?;
         let mut scratch = vec![0.0; space.size()];
@@ -92,7 +94,6 @@ impl<F: Objective> Monitor<'_, '_, F> {
             to_beat: (self.watched(&current), 0),
             monitor: self,
             probe,
-            began,
             iteration: 0,
             best: current.clone(),
             current,
@@ -106,24 +107,14 @@ impl<F: Objective> Monitor<'_, '_, F> {
             scratch,
         };
         watch.review()?;
-        let mut run = Run::new(limit, Some(began));
+        let mut run = Run::new(limit, Some(watch.monitor.oversight.began));
         run.drive(&mut watch, threads)?;
         let (status, rule) = watch.ended.unwrap_or((Status::MaxIterations, None));
         let last_rate = watch.current.state.rate;
-        let best = if status == Status::Optimal || watch.wants_polish {
-            watch.current
-        } else {
-            watch.best
-        };
-        Ok(Ending {
-            status,
-            rule,
-            best,
-            last_rate,
-            wants_polish: watch.wants_polish,
-            run,
-            trail: watch.trail,
-        })
+        let rough = watch.wants_polish.then(|| watch.current.point.clone());
+        let best = if status == Status::Optimal { watch.current } else { watch.best };
+        let Watch { best_at, trail, .. } = watch;
+        Ok(Ending { status, rule, best, best_at, last_rate, rough, run, trail })
     }
 
     fn inspect(
@@ -160,8 +151,7 @@ impl<F: Objective> Monitor<'_, '_, F> {
 
     /// The loss that decides which point is best.
     fn watched(&self, record: &Record) -> f64 {
-        let follows_validation = self.validation.is_some() && self.settings.stop.patience.is_some();
-        if follows_validation { record.state.validation_loss } else { record.state.loss }
+        if self.settings.stops_early() { record.state.validation_loss } else { record.state.loss }
     }
 }
 
@@ -199,13 +189,8 @@ impl<F: Objective> Watch<'_, '_, F> {
         if monitor.settings.keep_coef {
             self.trail.extend(coef.iter().chain([&intercept]));
         }
-        let mut is_called_off = false;
-        if let Some(callback) = monitor.settings.callback.filter(|_| self.iteration > 0) {
-            let progress = Progress::new(*state, self.began);
-            is_called_off =
-                callback(&Snapshot { iteration: self.iteration, progress, coef, intercept })?;
-        }
-        self.ended = self.ending(is_called_off);
+        monitor.oversight.report(monitor.settings, self.iteration, *state, (coef, intercept))?;
+        self.ended = self.ending();
         let is_rough_enough =
             |at| monitor.stepper.error() <= at || self.iteration >= monitor.rules.limit / 2;
         self.wants_polish = monitor.rules.polish_at.is_some_and(|at| match &self.ended {
@@ -215,8 +200,8 @@ impl<F: Objective> Watch<'_, '_, F> {
         Ok(())
     }
 
-    fn ending(&self, is_called_off: bool) -> Option<(Status, Option<String>)> {
-        let (Monitor { rules, settings, .. }, Record { state, verdict, .. }) =
+    fn ending(&self) -> Option<(Status, Option<String>)> {
+        let (Monitor { rules, settings, oversight, .. }, Record { state, verdict, .. }) =
             (&self.monitor, &self.current);
         let is_unstable = state.rate > rules.stable_rate
             && self.iteration >= self.best_at + UNSTABLE_STEPS
@@ -227,28 +212,15 @@ impl<F: Objective> Watch<'_, '_, F> {
         {
             return Some((Status::Diverged, None));
         }
-        // Early stopping may well prefer an earlier point to the optimum.
-        let prefers_earlier =
-            self.monitor.watched(&self.current) != state.loss && self.best_at < self.iteration;
         if self.is_optimal() {
-            let rule = prefers_earlier
-                .then(|| format!("the validation loss was lowest at iteration {}", self.best_at));
-            return Some((if prefers_earlier { Status::Stopped } else { Status::Optimal }, rule));
+            let rule = (settings.stops_early() && self.best_at < self.iteration)
+                .then(|| early_rule(self.best_at));
+            return Some((if rule.is_some() { Status::Stopped } else { Status::Optimal }, rule));
         }
-        let (stop, is_feasible) = (settings.stop, state.violation <= FEASIBLE);
-        let met =
-            |value: f64, limit: Option<f64>| limit.filter(|&limit| is_feasible && value <= limit);
-        let rule = (is_called_off.then(|| "the callback asked to stop".to_owned()))
-            .or_else(|| met(state.loss, stop.loss).map(|at| format!("the loss fell to {at:?}")))
-            .or_else(|| {
-                met(state.gradient_norm, stop.gradient)
-                    .map(|at| format!("the gradient norm fell to {at:?}"))
-            })
-            .or_else(|| met(self.moved.0, stop.step).map(|at| format!("the step fell to {at:?}")))
-            .or_else(|| {
-                met(self.moved.1, stop.change)
-                    .map(|at| format!("the relative change fell to {at:?}"))
-            })
+        let (stop, is_feasible) = (&settings.stop, state.violation <= FEASIBLE);
+        let is_near = |near: &f64| is_feasible && verdict.gap / state.loss <= *near;
+        let rule = (oversight.halt(stop))
+            .or_else(|| stop.reached(state, self.moved.0, self.moved.1).filter(|_| is_feasible))
             .or_else(|| {
                 let patience = stop
                     .patience
@@ -258,17 +230,17 @@ impl<F: Objective> Watch<'_, '_, F> {
                     self.best_at
                 ))
             })
-            .or_else(|| {
-                let seconds =
-                    stop.seconds.filter(|&limit| self.began.elapsed().as_secs_f64() >= limit)?;
-                Some(format!("the time limit of {seconds:?} seconds ran out"))
-            })
-            .or_else(|| met(verdict.gap / state.loss, rules.near).map(near_rule));
+            .or_else(|| rules.near.filter(is_near).map(near_rule));
         let has_stalled =
             rules.can_stall && self.iteration > 200 + self.gained_at + self.gained_at / 2;
         rule.map(|rule| (Status::Stopped, Some(rule)))
             .or(has_stalled.then_some((Status::Stalled, None)))
     }
+}
+
+/// Early stopping may well prefer an earlier point to the optimum.
+pub fn early_rule(best_at: usize) -> String {
+    format!("the validation loss was lowest at iteration {best_at}")
 }
 
 pub fn near_rule(near: f64) -> String {

@@ -3,8 +3,6 @@
 //! Beside a stiff unknown, the gradient of a soft one looks like rounding. So where a run ends, the
 //! scale of each unknown is measured. If a run in those scales goes on, the first was not done.
 
-use std::time::Instant;
-
 use fastrand::Rng;
 
 use super::minimize::{Caller, Minimum, default_descent};
@@ -12,6 +10,8 @@ use super::monitor::{Ending, Monitor, Rules};
 use super::stationarity::{LOCAL, Stationarity, unit_size};
 use super::{FullBatch, GradientDescent, Point, Space};
 use crate::constraint::FEASIBLE;
+use crate::linalg::length;
+use crate::oversight::Oversight;
 use crate::{Result, Settings, Snapshot, Status};
 
 const DEFAULT_LIMIT: usize = 20_000;
@@ -29,9 +29,10 @@ pub fn descend(
     function: &mut Caller<'_>,
     at: Point,
     settings: &Settings<'_>,
+    oversight: &Oversight,
 ) -> Result<Minimum> {
-    let (began, limit) = (Instant::now(), settings.max_iter.unwrap_or(DEFAULT_LIMIT));
-    let mut found = run(descent, space, function, at, settings, began)?;
+    let limit = settings.max_iter.unwrap_or(DEFAULT_LIMIT);
+    let mut found = run(descent, space, function, at, settings, oversight)?;
     let mut space = Space::plain(space.feasible.clone(), space.lasso.clone());
     for rescalings in 0.. {
         if !matches!(found.status, Status::Optimal | Status::Stalled) {
@@ -51,13 +52,13 @@ pub fn descend(
         };
         let rest =
             Settings { max_iter: Some(limit - done), callback: Some(&counted_on), ..*settings };
-        found = found.followed_by(run(descent, &space, function, at, &rest, began)?);
+        found = found.followed_by(run(descent, &space, function, at, &rest, oversight)?);
     }
     Ok(found)
 }
 
-/// Gives `space` the scales at this point. If a descent in them then moves x by more than the
-/// tolerance explains, returns the share by which it does.
+/// Gives `space` the scales at this point. If a descent in them then moves an entry by more than
+/// the tolerance explains, returns the share by which it does.
 fn hidden_move(
     space: &mut Space,
     function: &mut Caller<'_>,
@@ -72,10 +73,11 @@ fn hidden_move(
     }
     let (tol, threads) = (settings.tol, settings.threads);
     let trial = Settings { tol, threads, max_iter: Some(TRIAL_STEPS), ..Settings::default() };
-    let end = run(&default_descent(), space, function, at.clone(), &trial, Instant::now())?;
-    let (end, length) = (space.point(end.x, function)?, crate::linalg::length);
-    let moved = Vec::from_iter(end.x.iter().zip(&at.x).map(|(to, from)| to - from));
-    let share = length(&moved) / length(&at.x).max(length(&end.x));
+    let end = run(&default_descent(), space, function, at.clone(), &trial, &Oversight::begin())?;
+    let end = space.point(end.x, function)?;
+    let least = length(&at.x).max(length(&end.x)).min(1.0);
+    let share = |(to, from): (&f64, &f64)| (to - from).abs() / to.abs().max(from.abs()).max(least);
+    let share = end.x.iter().zip(&at.x).map(share).fold(0.0, f64::max);
     let has_fallen = at.rise(&end) < -at.noise().max(f64::EPSILON * at.loss.abs());
     Ok((has_fallen && share > settings.tol().sqrt()).then_some(share.min(1.0)))
 }
@@ -86,7 +88,7 @@ fn equilibrate(space: &mut Space, function: &mut Caller<'_>, at: &Point) -> Resu
     const ROUNDS: usize = 4;
     const MOVES: usize = 2;
     let (mut rng, mut prox, mut near) = (Rng::with_seed(0), space.prox()?, at.clone());
-    let size = crate::linalg::length(&at.x).max(1.0);
+    let size = length(&at.x).max(1.0);
     for _ in 0..ROUNDS {
         let reach = LOCAL * size / space.metric.iter().fold(0.0, |most, m| m.sqrt().max(most));
         let mut responses = vec![0.0; at.x.len()];
@@ -126,7 +128,7 @@ fn run(
     function: &mut Caller<'_>,
     at: Point,
     settings: &Settings<'_>,
-    began: Instant,
+    oversight: &Oversight,
 ) -> Result<Minimum> {
     let size = space.length(&at.x).max(unit_size(space));
     // The first step is tried at the size of the start.
@@ -141,9 +143,17 @@ fn run(
     };
     let judge = &mut Stationarity::new(space, &at, curvature);
     let stepper = &mut FullBatch::new(descent, space, at, curvature)?;
-    let monitor =
-        Monitor { space, objective: function, stepper, judge, validation: None, settings, rules };
-    let Ending { status, rule, best, run, trail, .. } = monitor.run(began)?;
+    let monitor = Monitor {
+        space,
+        objective: function,
+        stepper,
+        judge,
+        validation: None,
+        settings,
+        oversight,
+        rules,
+    };
+    let Ending { status, rule, best, run, trail, .. } = monitor.run()?;
     let violation = space.feasible.violation(&best.point.x, 0.0)?;
     let status =
         if status == Status::Optimal && violation > FEASIBLE { Status::Stalled } else { status };

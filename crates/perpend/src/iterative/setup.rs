@@ -103,7 +103,7 @@ impl<'a> Setup<'a> {
         space.to_unknowns(&coef, intercept.unwrap_or(best))
     }
 
-    /// `None` if a batch is all of the rows.
+    /// `None` if a batch is all of the rows, and the iterates are not to be averaged.
     pub fn stochastic(
         &self,
         descent: &GradientDescent,
@@ -111,7 +111,11 @@ impl<'a> Setup<'a> {
         seed: u64,
     ) -> Result<Option<Stochastic<'a>>> {
         let Task { data, shape, threads, .. } = self.task;
-        let rows = descent.batch_size.filter(|&size| size < shape.rows).and_then(|_| data.reader());
+        let size =
+            descent.batch_size.filter(|&size| size < shape.rows || descent.average == Some(true));
+        let descent =
+            &GradientDescent { batch_size: size.map(|size| size.min(shape.rows)), ..*descent };
+        let rows = size.and_then(|_| data.reader());
         let start = |rows| Stochastic::new(descent, self, rows, at.clone(), seed, threads);
         rows.map(start).transpose()
     }

@@ -1,5 +1,5 @@
 //! The certificate of a caller's function: how far a Newton step would still move x, over its size.
-//! A constant added to the function changes nothing.
+//! Each entry is held to its own size too, so that a huge one loosens no other. A constant added to the function changes nothing.
 
 use super::judge::{Judge, Residual, Verdict};
 use super::{Objective, Point, Space};
@@ -8,6 +8,12 @@ use crate::{Certificate, Result};
 
 /// Curvature counts as local when it is measured over this share of the size of x.
 pub const LOCAL: f64 = 1e-4;
+
+/// After this many verdicts without a new low, what is left of the gradient may be rounding.
+const IDLE: usize = 100;
+
+/// The share of the size of x by which rounding may move any entry.
+const ROUNDING: f64 = 8.0 * f64::EPSILON;
 
 pub struct Stationarity {
     /// The metric in which lengths are taken.
@@ -20,14 +26,28 @@ pub struct Stationarity {
     secant: f64,
     curvature: f64,
     least_size: f64,
+    unit_size: f64,
+    /// The lowest optimality so far, and the verdicts since.
+    lowest: (f64, usize),
 }
 
 impl Stationarity {
     pub fn new(space: &Space, start: &Point, curvature: f64) -> Self {
         let (latest, previous, nearby) = (start.clone(), start.clone(), start.clone());
-        let (metric, least_size) =
-            (space.metric.clone(), space.length(&start.x).min(unit_size(space)));
-        Self { metric, latest, previous, nearby, secant: 0.0, curvature, least_size }
+        let (metric, unit_size, lowest) =
+            (space.metric.clone(), unit_size(space), (f64::INFINITY, 0));
+        let least_size = space.length(&start.x).min(unit_size);
+        Self {
+            metric,
+            latest,
+            previous,
+            nearby,
+            secant: 0.0,
+            curvature,
+            least_size,
+            unit_size,
+            lowest,
+        }
     }
 
     fn secant(&self, a: &Point, b: &Point) -> f64 {
@@ -63,20 +83,35 @@ impl<F: Objective> Judge<F> for Stationarity {
     ) -> Result<Verdict> {
         let (steepness, size) =
             (space.steepness(&residual.gradient), space.length(&at.x).max(self.least_size));
-        let optimality = |secant: f64| match steepness {
-            0.0 => 0.0,
-            _ => steepness / space.steepness(&at.gradient).max(secant * size),
-        };
+        let roots = || space.metric.iter().map(|m| m.sqrt());
+        // An entry near zero has no size of its own.
+        let least = size.min(self.unit_size);
+        let sizes = || at.x.iter().zip(roots()).map(|(x, root)| (x.abs() / root).max(least));
+        let slope = space.steepness(&at.gradient);
+        let whole =
+            |secant: f64| if steepness == 0.0 { 0.0 } else { steepness / slope.max(secant * size) };
+
         // A long step may have come from a much steeper place.
-        let share = LOCAL * size / space.square(&at.x, &self.previous.x).sqrt();
-        if steepness > 0.0 && optimality(self.secant) < 1e-3 && share < 0.1 {
+        let moves =
+            at.x.iter().zip(&self.previous.x).zip(roots()).map(|((a, b), root)| (a - b) / root);
+        let share =
+            LOCAL / moves.zip(sizes()).fold(0.0, |most, (by, size)| (by.abs() / size).max(most));
+        if steepness > 0.0 && whole(self.secant) < 1e-3 && share < 0.1 {
             let toward = |(x, previous): (&f64, &f64)| x + share * (previous - x);
             self.nearby.x.clear();
             self.nearby.x.extend(at.x.iter().zip(&self.previous.x).map(toward));
             space.evaluate(function, &mut self.nearby)?;
             self.secant = self.secant(at, &self.nearby);
         }
-        let optimality = optimality(self.secant);
+
+        let rounding = if self.lowest.1 >= IDLE { ROUNDING * size * self.secant } else { 0.0 };
+        let slopes =
+            residual.gradient.iter().zip(roots()).map(|(s, root)| s.abs() * root - rounding);
+        let entries = slopes.zip(sizes()).map(|(own, size)| own / slope.max(self.secant * size));
+        let optimality =
+            entries.fold(whole(self.secant), |most, own| if own > most { own } else { most });
+        let is_lower = optimality < self.lowest.0 && self.lowest.1 < IDLE;
+        self.lowest = if is_lower { (optimality, 0) } else { (self.lowest.0, self.lowest.1 + 1) };
         Ok(Verdict { optimality, certificate: Certificate::KktResidual, gap: f64::NAN })
     }
 }

@@ -3,8 +3,6 @@
 //! The stand-in is exact at the pair that it was made for, so the loss and the certificate of every
 //! iteration are those of V. It gets fewer iterations, or none, when it predicts the loss badly.
 
-use std::time::Instant;
-
 use faer::Mat;
 
 use super::Job;
@@ -12,8 +10,8 @@ use super::half::{Half, row_cost};
 use super::low_rank::LowRank;
 use super::pair::Pair;
 use super::source::Source;
+use crate::Result;
 use crate::driver::{Iterate, State};
-use crate::{Progress, Result, Snapshot};
 
 const FIRST_BUDGET: usize = 8;
 const LARGEST_BUDGET: usize = 64;
@@ -31,27 +29,16 @@ pub struct Alternation<'a> {
     iteration: usize,
     /// The share of the loss that the last iteration removed.
     change: f64,
-    began: Instant,
     /// The caller's rule that ended the run.
     pub rule: Option<String>,
 }
 
 impl<'a> Alternation<'a> {
-    pub fn new(job: &'a Job<'a>, h: Mat<f64>, began: Instant) -> Result<Self> {
+    pub fn new(job: &'a Job<'a>, h: Mat<f64>) -> Result<Self> {
         let (v, halves) = (job.v.source(), &job.halves);
         let pair = Pair::new(v.shape().0, h, job.v.energy, halves).with_best_w(v, halves)?;
         let (next, change) = (pair.best_h(v, halves)?, f64::INFINITY);
-        Ok(Self {
-            job,
-            pair,
-            next,
-            stand_in: None,
-            budget: 0,
-            iteration: 0,
-            change,
-            began,
-            rule: None,
-        })
+        Ok(Self { job, pair, next, stand_in: None, budget: 0, iteration: 0, change, rule: None })
     }
 
     pub fn optimality(&self) -> f64 {
@@ -93,21 +80,17 @@ impl<'a> Alternation<'a> {
     }
 
     fn stopping_rule(&self) -> Result<Option<String>> {
-        let (settings, state) = (self.job.settings, self.state());
-        if let Some(callback) = settings.callback.filter(|_| self.iteration > 0) {
-            let (progress, coef) =
-                (Progress::new(state, self.began), &super::by_column(&self.pair.h));
-            if callback(&Snapshot { iteration: self.iteration, progress, coef, intercept: 0.0 })? {
-                return Ok(Some("the callback asked to stop".into()));
-            }
+        let (Job { settings, oversight, .. }, state) = (self.job, self.state());
+        if settings.callback.is_some() {
+            oversight.report(
+                settings,
+                self.iteration,
+                state,
+                (&super::by_column(&self.pair.h), 0.0),
+            )?;
         }
-        let (stop, seconds) = (settings.stop, self.began.elapsed().as_secs_f64());
-        let rules = [
-            (stop.loss.filter(|&at| state.loss <= at), "the loss fell to"),
-            (stop.change.filter(|&at| self.change <= at), "the relative change fell to"),
-            (stop.seconds.filter(|&at| seconds >= at), "the seconds ran out at"),
-        ];
-        Ok(rules.into_iter().find_map(|(limit, rule)| Some(format!("{rule} {:?}", limit?))))
+        let stop = &settings.stop;
+        Ok(oversight.halt(stop).or_else(|| stop.reached(&state, f64::NAN, self.change)))
     }
 }
 

@@ -8,8 +8,6 @@ mod pair;
 mod source;
 mod start;
 
-use std::time::Instant;
-
 use alternation::Alternation;
 use faer::{Mat, MatRef};
 use fastrand::Rng;
@@ -20,6 +18,7 @@ use source::Side;
 
 use crate::driver::Run;
 use crate::error::Rule;
+use crate::oversight::Oversight;
 use crate::{
     AnyMatrix, Error, Matrix, Method, Progress, Result, Settings, Start, Status, Stop, Threads,
 };
@@ -83,6 +82,7 @@ struct Job<'a> {
     rank: usize,
     halves: Halves<'a>,
     settings: &'a Settings<'a>,
+    oversight: Oversight,
 }
 
 impl Nmf {
@@ -92,13 +92,13 @@ impl Nmf {
     }
 
     /// By default it starts from the purest rows or columns of V. [`Start::At`] gives H, row after
-    /// row. Of the stopping rules it takes the loss, its change and the time, each for every run.
+    /// row. Of the stopping rules it takes the loss and its change for each run, and the time.
     pub fn fit<'a>(
         &self,
         v: impl Into<AnyMatrix<'a>>,
         settings: &Settings<'_>,
     ) -> Result<Factorization> {
-        let (began, v, threads) = (Instant::now(), v.into(), settings.threads);
+        let (oversight, v, threads) = (Oversight::begin(), v.into(), settings.threads);
         let (rows, columns) = v.shape();
         self.check(v.shape(), settings)?;
         if self.rank > rows.min(columns) {
@@ -112,19 +112,22 @@ impl Nmf {
                 "V is mostly negative, and non-negative factors can fit only its positive entries",
             ));
         }
-        let (job, rng) =
-            (Job { v, rank: self.rank, halves, settings }, &mut Rng::with_seed(settings.seed));
+        let (job, rng) = (
+            Job { v, rank: self.rank, halves, settings, oversight },
+            &mut Rng::with_seed(settings.seed),
+        );
         let start = match settings.start {
             Start::Zero => job.anchored_start()?,
             Start::Random => job.random_start(rng),
-            Start::At { coef, .. } => {
-                transposed("start", Matrix::row_major(coef, self.rank, columns)?)?
-            }
+            Start::At { coef, .. } => job.given_start(
+                transposed("start", Matrix::row_major(coef, self.rank, columns)?)?,
+                rng,
+            ),
         };
-        let mut best = job.run(start, began)?;
+        let mut best = job.run(start)?;
         let mut values = vec![best.objective];
-        for _ in 0..self.restarts {
-            let found = job.run(job.random_start(rng), Instant::now())?;
+        for _ in (0..self.restarts).take_while(|_| job.oversight.halt(&settings.stop).is_none()) {
+            let found = job.run(job.random_start(rng))?;
             values.push(found.objective);
             let margin = job.v.rounding() / job.v.entries();
             best = if found.objective < best.objective - margin { found } else { best };
@@ -190,10 +193,11 @@ impl Nmf {
 }
 
 impl Job<'_> {
-    fn run(&self, start: Mat<f64>, began: Instant) -> Result<Factorization> {
+    fn run(&self, start: Mat<f64>) -> Result<Factorization> {
         let (threads, entries) = (self.settings.threads, self.v.entries());
-        let mut run = Run::new(self.settings.max_iter.unwrap_or(DEFAULT_LIMIT), Some(began));
-        let mut method = Alternation::new(self, start, began)?;
+        let mut run =
+            Run::new(self.settings.max_iter.unwrap_or(DEFAULT_LIMIT), Some(self.oversight.began));
+        let mut method = Alternation::new(self, start)?;
         run.drive(&mut method, threads)?;
         let (optimality, mut pair) = (method.optimality(), method.pair);
         let (status, reason) = match method.rule {

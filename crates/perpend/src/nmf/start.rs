@@ -6,9 +6,10 @@ use fastrand::Rng;
 
 use super::Job;
 use super::half::Halves;
-use super::low_rank::{LowRank, basis, inner, product};
+use super::low_rank::{LowRank, basis, inner};
 use super::source::{Side, Source};
 use crate::Result;
+use crate::linalg::routines::product;
 use crate::random::normal;
 
 impl Job<'_> {
@@ -38,6 +39,17 @@ impl Job<'_> {
 
     pub fn random_start(&self, rng: &mut Rng) -> Mat<f64> {
         self.resized(Mat::zeros(self.v.source().shape().1, self.rank), rng)
+    }
+
+    /// A component of zeros would stay so, whatever it could gain, and is drawn at random instead.
+    pub fn given_start(&self, mut h: Mat<f64>, rng: &mut Rng) -> Mat<f64> {
+        for k in 0..self.rank {
+            if !h.col(k).norm_l2().is_normal() {
+                let drawn = self.resized(Mat::zeros(h.nrows(), 1), rng);
+                h.col_mut(k).copy_from(drawn.col(0));
+            }
+        }
+        h
     }
 
     /// Draws the components that are zero, and gives each the size that W will then have too.

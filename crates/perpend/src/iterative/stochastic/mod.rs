@@ -160,10 +160,7 @@ impl<'a> Stochastic<'a> {
         if last.loss < self.at.loss - 0.1 * gap {
             // The iterate is still on its way down, and the mean only trails it.
             (self.at, stage.averaged) = (last, 0);
-        } else if gap > 0.5 * stage.gap
-            && self.descent.learning_rate.is_none()
-            && self.descent.decay == 0.0
-        {
+        } else if gap > 0.5 * stage.gap && self.descent.decay == 0.0 {
             (self.rate, stage.epochs) = (0.5 * self.rate, stage.epochs.saturating_mul(2));
         }
         (stage.left, stage.gap) = (stage.epochs, gap);
