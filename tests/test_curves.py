@@ -357,3 +357,29 @@ def test_unsolved_runs_say_so():
     with pytest.warns(UserWarning, match="not solved.*none of its parameters|cannot determine"):
         fit = perpend.curve_fit("y ~ a*exp(-(x - m)^2)", DATA, start={"a": 1, "m": 100})
     assert fit.status == "stalled"
+
+
+def test_an_unsolved_curve_has_no_errors_or_intervals():
+    with pytest.warns(perpend.ConvergenceWarning):
+        fit = fit_formula(max_iter=1)
+    assert (fit.std_errors, fit.intervals(), fit.covariance) == (None, None, None)
+
+
+@pytest.mark.parametrize("form", ["formula", "function"])
+@pytest.mark.parametrize("rate", [1, 20])
+def test_a_rate_that_ends_on_a_plateau_is_named(form, rate):
+    x = np.linspace(1, 10, 30)
+    y = 5 + 0.05 * np.cos(9 * (x - 1))
+    function = lambda x, a, b: a * (1 - np.exp(-b * x))  # noqa: E731
+    problem = ("y ~ a*(1 - exp(-b*x))", {"x": x, "y": y}) if form == "formula" else (function, x, y)
+    with pytest.warns(UserWarning, match="cannot determine b"):
+        fit = perpend.curve_fit(*problem, start={"a": 1, "b": rate})
+    assert (fit.dependent, fit.rank) == (["b"], 1)
+    assert fit.std_errors["a"] == pytest.approx(y.std(ddof=1) / np.sqrt(30))
+
+
+@each_form
+def test_a_parameter_that_ends_near_zero_is_not_on_a_plateau(fit_decay):
+    fit = fit_decay(Y - fit_formula().coef[2])
+    assert (abs(fit.coef[2]) < 1e-7, fit.dependent) == (True, [])
+    assert_close(std_errors(fit), std_errors(fit_formula()), 1e-6)

@@ -79,8 +79,8 @@ impl Job<'_> {
             coef: (0..size).map(unit_error).collect(),
         });
         let variance = if freedom > 0 { squares / freedom as f64 } else { f64::NAN };
-        let covariance =
-            inference.as_ref().map(|_| inverse.iter().map(|it| it * variance).collect());
+        let covariance = (inference.is_some() && !status.is_failure())
+            .then(|| inverse.iter().map(|it| it * variance).collect());
         let fit = Fit {
             multipliers: self.multipliers(&at.newton.forces, size),
             record: crate::Record::of_curve(self.feasible, &at.point),

@@ -93,7 +93,7 @@ pub struct CurveFit {
     /// `Optimal` says that the point is stationary. `dependent` lists the parameters that the data
     /// cannot determine.
     pub fit: Fit,
-    /// p × p, with active constraints taken as equalities. `None` with soft ones.
+    /// p × p, with active constraints taken as equalities. `None` with soft ones, or unsolved.
     pub covariance: Option<Vec<f64>>,
 }
 

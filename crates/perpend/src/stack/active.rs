@@ -65,9 +65,7 @@ impl Active {
                     }
                 }
                 Restriction::Row(row) => {
-                    let sum = row.sum(|unknown| point[unknown]);
-                    let is_at = |limit| sum.excess_over(limit).abs() <= ACTIVE;
-                    if row.lower == row.upper || is_at(row.lower) || is_at(row.upper) {
+                    if row.lower == row.upper || row.is_at_limit(point, ACTIVE) {
                         add_row(&row.terms);
                     }
                 }

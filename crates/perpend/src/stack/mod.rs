@@ -259,7 +259,19 @@ fn in_problem(k: usize, error: Error) -> Error {
         Error::Infeasible { conflict, reason, relaxation } => {
             Error::Infeasible { conflict, reason: format!("in problem {k}, {reason}"), relaxation }
         }
+        Error::OutOfMemory(need) => Error::OutOfMemory(format!("in problem {k}, {need}")),
         Error::Interrupted | Error::Caller(_) => error,
         _ => Error::Unsupported(format!("in problem {k}, {error}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lack_of_memory_keeps_its_kind() {
+        let found = in_problem(3, Error::OutOfMemory("no room".into()));
+        assert_eq!(found, Error::OutOfMemory("in problem 3, no room".into()));
     }
 }

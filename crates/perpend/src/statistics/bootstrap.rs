@@ -36,8 +36,13 @@ impl Stability {
         self.values.len() / (self.columns + 1)
     }
 
+    /// The spread of one unknown; NaN if the fit has no such column.
     pub fn of(&self, unknown: Unknown, middle: Level) -> Spread {
-        let own = self.values.iter().skip(unknown.index(self.columns)).step_by(self.columns + 1);
+        let Some(index) = unknown.index(self.columns) else {
+            let none = f64::NAN;
+            return Spread { mean: none, deviation: none, low: none, high: none, nonzero: none };
+        };
+        let own = self.values.iter().skip(index).step_by(self.columns + 1);
         let mut values = Vec::from_iter(own.copied());
         values.sort_unstable_by(f64::total_cmp);
         let count = values.len() as f64;

@@ -38,8 +38,10 @@ impl Fit {
         threads: Threads<'_>,
     ) -> Result<Landscape> {
         let (columns, point) = (self.columns(), self.specification().map(|_| self.unknowns(0))?);
-        let (pair, feasible) =
-            (pair.map(|unknown| unknown.index(columns)), self.feasible(threads)?);
+        let (pair, feasible) = (
+            pair.map(|unknown| unknown.index(columns).unwrap_or(usize::MAX)),
+            self.feasible(threads)?,
+        );
         if pair[0] == pair[1]
             || pair.iter().any(|&j| j >= columns + usize::from(self.has_intercept))
         {

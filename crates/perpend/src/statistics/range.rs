@@ -1,6 +1,6 @@
 //! What inequalities do to each unknown: whether they hold it, and how far they let it go.
 
-use crate::constraint::{FEASIBLE, Feasible, clamp};
+use crate::constraint::{FEASIBLE, Feasible, Linear, clamp};
 use crate::set::Prox;
 use crate::{Result, Threads};
 
@@ -9,6 +9,14 @@ const MOST_ENTRIES: usize = 5000;
 
 /// How much more freely the other unknowns move in a projection.
 const FREEDOM: f64 = 1e8;
+
+impl Linear {
+    /// Whether the point meets either limit, to within this share of the row's terms.
+    pub(crate) fn is_at_limit(&self, point: &[f64], share: f64) -> bool {
+        let sum = self.sum(|j| point[j]);
+        [self.lower, self.upper].iter().any(|&limit| sum.excess_over(limit).abs() <= share)
+    }
+}
 
 impl Feasible {
     /// Whether there is any constraint but equalities.
@@ -25,8 +33,7 @@ impl Feasible {
         let is_on_bound = |(j, value)| <[f64; 2]>::from(self.region.bounds_of(j)).contains(value);
         let mut is_held = Vec::from_iter(point.iter().enumerate().map(is_on_bound));
         for row in self.rows.iter().filter(|row| row.lower < row.upper) {
-            let sum = row.sum(|j| point[j]);
-            if [row.lower, row.upper].iter().any(|&at| sum.excess_over(at).abs() <= FEASIBLE) {
+            if row.is_at_limit(point, FEASIBLE) {
                 row.terms.iter().for_each(|term| is_held[term.0] = true);
             }
         }

@@ -95,12 +95,14 @@ pub struct Uncertainty {
 }
 
 impl Uncertainty {
-    /// Panics if the fit has no such column or target.
+    /// NaN if the fit has no such column or target.
     pub fn of(&self, unknown: Unknown, target: usize) -> Interval {
-        let width = self.centres.len() / self.deviations.len();
-        let at = target * width + unknown.index(width - 1);
-        let (std_error, [lower, upper]) = (self.std_errors[at], self.ends[at]);
-        let t_value = self.centres[at] / std_error;
+        let (targets, width) = (self.deviations.len(), self.centres.len() / self.deviations.len());
+        let at = unknown.index(width - 1).filter(|_| target < targets).map(|j| target * width + j);
+        let figures = at.map(|at| (self.centres[at], self.std_errors[at], self.ends[at]));
+        let (centre, std_error, [lower, upper]) =
+            figures.unwrap_or((f64::NAN, f64::NAN, [f64::NAN; 2]));
+        let t_value = centre / std_error;
         let p_value = both_tails(t_value, self.degrees_of_freedom as f64);
         Interval { std_error, t_value, p_value, lower, upper }
     }
@@ -167,6 +169,9 @@ impl Fit {
         threads: Threads<'_>,
     ) -> Result<Result<Uncertainty, Withheld>> {
         if let Some(inference) = &self.inference {
+            if self.status.is_failure() {
+                return Ok(Err(Withheld::NotSolved));
+            }
             let centres = (0..self.outcomes.len()).flat_map(|target| self.unknowns(target));
             let unit = [&inference.coef[..], &[inference.intercept]].concat();
             let rss = Vec::from_iter(self.outcomes.iter().map(|outcome| outcome.rss));
@@ -232,8 +237,44 @@ impl Covariance {
 }
 
 impl Unknown {
-    /// Its place among the coefficients, which the intercept follows.
-    pub(super) fn index(self, columns: usize) -> usize {
-        if let Self::Coefficient(column) = self { column } else { columns }
+    /// Its place among the coefficients, which the intercept follows, if there is such a column.
+    pub(super) fn index(self, columns: usize) -> Option<usize> {
+        match self {
+            Self::Coefficient(column) => (column < columns).then_some(column),
+            Self::Intercept => Some(columns),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Dense, Matrix, Observations, Problem};
+
+    fn line() -> (Dense<'static>, Fit) {
+        let (x, y) = (&[1.0, 2.0, 3.0, 4.0, 5.0], &[2.0, 4.0, 5.0, 4.0, 5.0]);
+        let data = Dense::new(Matrix::column(x), Matrix::column(y)).unwrap();
+        (data, Problem::new(&data).intercept(true).solve().unwrap())
+    }
+
+    #[test]
+    fn a_straight_line_has_its_textbook_errors() {
+        let known = line().1.uncertainty(Level::default(), Threads::default()).unwrap().unwrap();
+        let variance = |unknown| known.of(unknown, 0).std_error.powi(2);
+        assert!((known.deviations[0].powi(2) - 0.8).abs() < 1e-14);
+        assert!((variance(Unknown::Coefficient(0)) - 0.08).abs() < 1e-14);
+        assert!((variance(Unknown::Intercept) - 0.88).abs() < 1e-14);
+    }
+
+    #[test]
+    fn an_unknown_that_the_fit_lacks_has_no_figures() {
+        let ((data, fit), level, threads) = (line(), Level::default(), Threads::default());
+        let known = fit.uncertainty(level, threads).unwrap().unwrap();
+        let resampled = fit.bootstrap(Observations::Memory(data.into()), 5, 0, threads).unwrap();
+        for absent in [1, 2, usize::MAX].map(Unknown::Coefficient) {
+            assert!(known.of(absent, 0).std_error.is_nan());
+            assert!(resampled.of(absent, level).mean.is_nan());
+        }
+        assert!(known.of(Unknown::Intercept, 1).lower.is_nan());
     }
 }
