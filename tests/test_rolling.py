@@ -214,3 +214,36 @@ def test_what_it_cannot_honour_is_refused():
         perpend.rolling(X, y, 5)
     with pytest.raises(TypeError, match="max_iter"):
         perpend.rolling(X, y[:, 0], 5, max_iter=3)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize(
+    ("penalty", "status"),
+    [
+        ({"l2": 1}, "solved"),
+        ({"l2": 1, "penalty_weights": [0, 1, 0]}, "solved"),
+        ({"l2": 1, "penalty_weights": [0, 0, 1]}, "dependent"),
+        ({"l1": 0.01}, "dependent"),
+        ({"l1": 0.01, "penalty_weights": [1, 2, 1]}, "solved"),
+        ({"l1": 100}, "solved"),
+    ],
+    ids=str,
+)
+def test_a_penalty_settles_only_the_ties_that_it_breaks(penalty, status, intercept):
+    X = np.random.default_rng(0).normal(size=(60, 2))[:, [0, 0, 1]]
+    y, options = X @ [1, 1, 3] + np.cos(np.arange(60)), {"intercept": intercept, **penalty}
+    assert set(perpend.rolling(X, y, 50, **options).status[49:]) == {status}
+    for memory in {"window": 50}, {"forgetting": 0.99}:
+        online = perpend.Online(**memory, **options)
+        online.update(X, y)
+        assert online.status == status
+
+
+def test_a_lasso_needs_fewer_rows_than_columns_and_free_columns_do_not():
+    X, y = regression(2, 40, 12)
+    assert_fresh(perpend.rolling(X, y, 6, l1=0.1, intercept=True), X, y, 6, l1=0.1, intercept=True)
+    options = {"l2": 1, "penalty_weights": [1] + [0] * 11}
+    assert set(perpend.rolling(X, y, 6, **options).status) == {"too_few_rows"}
+    online = perpend.Online(**options)
+    online.update(X[:6], y[:6])
+    assert online.status == "too_few_rows"

@@ -1,6 +1,11 @@
 //! The coefficients at one moment, and whether the rows determine them.
 
-use crate::{Problem, Result, Settings, Threads};
+use crate::data::Point;
+use crate::penalty::Penalty;
+use crate::{Digest, Fit, Problem, Result, Settings, Threads};
+
+/// A zero whose slope is within this share of its lasso could leave zero at no cost.
+const VERGE: f64 = 1e-6;
 
 /// What the coefficients at one moment are worth.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,26 +84,81 @@ impl Estimate {
         Self { coef: vec![f64::NAN; columns], intercept: f64::NAN, standing }
     }
 
-    /// By the general solver. A penalty is taken to settle any tie, and a constraint none.
-    pub(super) fn of(problem: &Problem<'_>, ties: Ties, threads: Threads<'_>) -> Result<Self> {
-        let (shape, settings) = (problem.data.shape(), Settings { threads, ..Settings::default() });
-        let unknowns = shape.columns + usize::from(problem.intercept);
-        let may_tie = ties != Ties::Absent && problem.penalty.is_none();
-        let (mut standing, mut fit) = (Standing::Solved, None);
-        if shape.rows == 0 || may_tie && shape.rows < unknowns {
-            standing = Standing::TooFewRows;
-        } else if may_tie {
-            let plain = problem.subject_to(&[]).solve_with(&settings)?;
-            if plain.rank.is_some_and(|rank| rank < unknowns) {
-                standing = Standing::Dependent;
-            }
-            fit = problem.constraints.is_empty().then_some(plain);
-        }
-        if shape.rows == 0 || standing.is_tie() && ties == Ties::Blank {
-            return Ok(Self::blank(shape.columns, standing));
-        }
-        let fit = fit.map_or_else(|| problem.solve_with(&settings), Ok)?;
+    pub(super) fn of_fit(fit: Fit, standing: Standing) -> Self {
         let standing = if fit.status.is_failure() { Standing::Unsolved } else { standing };
-        Ok(Self { intercept: fit.intercept(), coef: fit.coef, standing })
+        Self { intercept: fit.intercept(), coef: fit.coef, standing }
     }
+
+    /// By the general solver, on the rows of `digest`. No constraint is taken to settle a tie.
+    pub(super) fn of(
+        problem: &Problem<'_>,
+        digest: &Digest,
+        ties: Ties,
+        threads: Threads<'_>,
+    ) -> Result<Self> {
+        let (problem, settings) =
+            (problem.on(digest), &Settings { threads, ..Settings::default() });
+        let (columns, penalty) = (digest.columns(), problem.penalty);
+        if digest.rows() == 0 {
+            return Ok(Self::blank(columns, Standing::TooFewRows));
+        }
+        let (standing, fit) = if ties == Ties::Absent || penalty.settles_ties(columns) {
+            (Standing::Solved, None)
+        } else if penalty.is_none() {
+            let (standing, plain) = independence(digest, problem.intercept, settings)?;
+            (standing, plain.filter(|_| problem.constraints.is_empty()))
+        } else {
+            let fit = problem.solve_with(settings)?;
+            let loose = digest.select(&loose_columns(&problem, &fit, threads)?)?;
+            (independence(&loose, problem.intercept, settings)?.0, Some(fit))
+        };
+        if standing.is_tie() && ties == Ties::Blank {
+            return Ok(Self::blank(columns, standing));
+        }
+        Ok(Self::of_fit(fit.map_or_else(|| problem.solve_with(settings), Ok)?, standing))
+    }
+}
+
+impl Penalty<'_> {
+    /// Whether it leaves one answer on any rows, as only a ridge on every column does.
+    pub(super) fn settles_ties(&self, columns: usize) -> bool {
+        (0..columns).all(|j| self.ridge_root(j, 1.0) > 0.0)
+    }
+}
+
+/// Whether the rows determine a plain fit, and that fit if it took one to tell.
+fn independence(
+    digest: &Digest,
+    intercept: bool,
+    settings: &Settings<'_>,
+) -> Result<(Standing, Option<Fit>)> {
+    let unknowns = digest.columns() + usize::from(intercept);
+    if digest.rows() < unknowns {
+        return Ok((Standing::TooFewRows, None));
+    }
+    let solve = || Problem::new(digest).intercept(intercept).solve_with(settings);
+    let plain = (digest.columns() > 0).then(solve).transpose()?;
+    let is_short = plain.as_ref().and_then(|fit| fit.rank).is_some_and(|rank| rank < unknowns);
+    Ok((if is_short { Standing::Dependent } else { Standing::Solved }, plain))
+}
+
+/// The columns among which the answers to a penalised problem can differ: those without a ridge,
+/// less those that a lasso holds firmly at zero.
+fn loose_columns(
+    problem: &Problem<'_>,
+    fit: &Fit,
+    threads: Threads<'_>,
+) -> Result<Vec<Option<usize>>> {
+    let (Problem { data, penalty, .. }, columns) = (problem, fit.columns());
+    let spreads = data.spreads(threads)?;
+    let (coef, unit) = (&fit.coef[..], &spreads.units());
+    let found =
+        data.residuals(Point { target: 0, coef, intercept: fit.intercept(), unit }, threads)?;
+    let is_loose = |&j: &usize| {
+        let pull = found.correlation[j].0.abs() * unit[j] * unit[columns];
+        let is_on_verge = (pull / penalty.lasso(j, spreads.deviation[j]) - 1.0).abs() <= VERGE;
+        penalty.ridge_root(j, 1.0) == 0.0
+            && (coef[j] != 0.0 || penalty.lasso(j, 1.0) == 0.0 || is_on_verge)
+    };
+    Ok((0..columns).filter(is_loose).map(Some).collect())
 }

@@ -172,7 +172,7 @@ impl Online {
         }
         let general = |ties| {
             let digest = self.digest(threads)?;
-            Estimate::of(&self.specification.problem(&digest), ties, threads)
+            Estimate::of(&self.specification.problem(&digest), &digest, ties, threads)
         };
         let estimate = match &self.state {
             State::Recursive(recursive) => {

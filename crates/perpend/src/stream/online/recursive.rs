@@ -12,9 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::triangle::Triangle;
 use super::{Batch, Memory, Specification};
 use crate::linalg::Real;
-use crate::stream::estimate::Ties;
 use crate::stream::{Estimate, Standing};
-use crate::{Dense, Digest, Matrix, Result, Threads};
+use crate::{Dense, Digest, Matrix, Result, Settings, Threads};
 
 /// A column is constant once the rows in which it was not have this share of the weight.
 const FADED: f64 = 1e-120;
@@ -107,19 +106,21 @@ impl Recursive {
         let mut estimate = match self.substitute(&factor).filter(|_| !is_short) {
             Some(estimate) if specification.is_plain() => estimate,
             plain if is_separable && self.rows > 0 && (is_short || plain.is_some()) => {
+                let penalty = specification.penalty();
+                let standing = match plain.map_or(Standing::TooFewRows, |plain| plain.standing) {
+                    _ if penalty.settles_ties(columns) => Standing::Solved,
+                    standing if standing.is_tie() && !penalty.is_none() => return Ok(None),
+                    standing => standing,
+                };
                 let (values, rows) = factor.into_owned().without_noise(self.rounding()).as_data();
                 let all = Matrix::row_major(&values, rows, columns + 1)?;
                 let data =
                     Dense::new(all.subcolumns(0..columns), all.subcolumns(columns..columns + 1))?;
-                let found = Estimate::of(
-                    &specification.problem(&data).intercept(false),
-                    Ties::Absent,
-                    threads,
-                )?;
-                let is_settled =
-                    found.standing != Standing::Solved || !specification.penalty().is_none();
-                let standing = plain.map_or(Standing::TooFewRows, |plain| plain.standing);
-                if is_settled { found } else { Estimate { standing, ..found } }
+                let settings = Settings { threads, ..Settings::default() };
+                Estimate::of_fit(
+                    specification.problem(&data).intercept(false).solve_with(&settings)?,
+                    standing,
+                )
             }
             _ => return Ok(None),
         };

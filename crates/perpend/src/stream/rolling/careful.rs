@@ -48,6 +48,6 @@ fn descend(
     }
     let is_clear = part.standing[first - part.rows.start] == Standing::Unsolved;
     let ties = if is_clear { Ties::Absent } else { windows.rolling.ties() };
-    part.enter(first, &Estimate::of(&windows.problem.on(&core.digest), ties, threads)?);
+    part.enter(first, &Estimate::of(&windows.problem, &core.digest, ties, threads)?);
     Ok(())
 }

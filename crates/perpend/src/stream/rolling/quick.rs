@@ -24,7 +24,7 @@ const CLEAR: f64 = 1e-4;
 
 pub fn solve(windows: &Windows<'_>, part: &mut Part<'_>, threads: Threads<'_>) -> Result<()> {
     part.standing.fill(Standing::Dependent);
-    if windows.rows.x.columns() > MOST_COLUMNS || windows.problem.penalty.has_lasso() {
+    if windows.rows.x.columns() > MOST_COLUMNS {
         return Ok(());
     }
     let Part { rows, coef, intercept, standing } = part;
@@ -84,7 +84,7 @@ struct Group<'a, S: Simd> {
     coef: Vec<Lanes<S>>,
     scratch: Vec<Lanes<S>>,
     bounded: Option<Bounded<'a, S>>,
-    /// Whether that takes care of every constraint.
+    /// Whether that takes care of every constraint, and there is no lasso.
     is_whole: bool,
 }
 
@@ -93,7 +93,9 @@ impl<'a, S: Simd> Group<'a, S> {
     fn new(simd: S, windows: &'a Windows<'a>, layout: Layout) -> Self {
         let (feasible, columns) = (&windows.feasible, windows.rows.x.columns());
         let (region, all_free) = (&feasible.region, vec![Lanes::splat(simd, f64::NAN); columns]);
-        let is_whole = feasible.is_region() && !constrains_intercept(feasible);
+        let is_whole = feasible.is_region()
+            && !constrains_intercept(feasible)
+            && !windows.problem.penalty.has_lasso();
         Self {
             simd,
             windows,
