@@ -12,18 +12,37 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// The data holds NaN or an infinity.
     #[error("{array} has {value} at row {row}, column {column}; every value must be finite")]
-    NotFinite { array: &'static str, row: usize, column: usize, value: f64 },
+    NotFinite {
+        /// The input that holds it.
+        array: &'static str,
+        /// The row.
+        row: usize,
+        /// The column.
+        column: usize,
+        /// What was found.
+        value: f64,
+    },
 
     /// A weight is negative, NaN or infinite.
     #[error("the weight of row {row} is {value}; weights must be finite and at least 0")]
-    Weight { row: usize, value: f64 },
+    Weight {
+        /// The row.
+        row: usize,
+        /// What was found.
+        value: f64,
+    },
 
     /// At the start, a curve is not finite in a row or, by this parameter, its derivative is not.
     #[error(
         "at the start, the model{} is not finite at row {row}; choose another start",
         parameter.map_or_else(String::new, |j| format!("'s derivative by parameter {j}"))
     )]
-    Undefined { row: usize, parameter: Option<usize> },
+    Undefined {
+        /// The row.
+        row: usize,
+        /// Its position among the parameters.
+        parameter: Option<usize>,
+    },
 
     /// Two sizes that must agree do not.
     #[error("{0}")]
@@ -35,7 +54,14 @@ pub enum Error {
 
     /// A setting breaks its rule.
     #[error("{name} is {value}; it must be {rule}")]
-    Setting { name: String, value: String, rule: &'static str },
+    Setting {
+        /// The word that users type.
+        name: String,
+        /// What was found.
+        value: String,
+        /// What it must be.
+        rule: &'static str,
+    },
 
     /// No method takes this combination, or the problem is past a stated limit.
     #[error("{0}")]
@@ -54,6 +80,7 @@ pub enum Error {
     Infeasible {
         /// Without any one of these, some point meets the rest.
         conflict: Vec<String>,
+        /// Why they contradict each other.
         reason: String,
         /// Limits to loosen, and by how much, with the least total that ends the contradiction.
         relaxation: Vec<(String, f64)>,

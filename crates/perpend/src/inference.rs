@@ -9,13 +9,16 @@ use crate::{Fit, Unknown};
 pub struct Inference {
     /// The rows of positive weight, less the rank.
     pub degrees_of_freedom: usize,
+    /// That of the intercept.
     pub intercept: f64,
+    /// That of each coefficient.
     pub coef: Vec<f64>,
 }
 
 /// How sure the data is of one unknown. NaN where undefined.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Significance {
+    /// x
     pub std_error: f64,
     /// The value over its standard error.
     pub t_value: f64,

@@ -42,7 +42,12 @@ pub enum Start<'a> {
     #[default]
     Zero,
     /// At these coefficients. Without an intercept, the best one for them is taken.
-    At { coef: &'a [f64], intercept: Option<f64> },
+    At {
+        /// One for each column.
+        coef: &'a [f64],
+        /// The constant term.
+        intercept: Option<f64>,
+    },
     /// At seeded coefficients, of a size that suits the data.
     Random,
 }
@@ -71,8 +76,11 @@ pub struct Stop {
 pub struct Snapshot<'a> {
     /// Counted from one.
     pub iteration: usize,
+    /// Its entry in the history.
     pub progress: Progress,
+    /// One for each column.
     pub coef: &'a [f64],
+    /// The constant term.
     pub intercept: f64,
 }
 

@@ -70,6 +70,7 @@ enum Model<'a> {
 /// How to look for the minimum of a [`Curve`].
 #[derive(Clone, Copy, Debug)]
 pub struct CurveSearch {
+    /// How each step is found.
     pub method: CurveMethod,
     /// The runs: one from the start, and the others from seeded points.
     pub starts: usize,
@@ -78,6 +79,7 @@ pub struct CurveSearch {
     pub spread: Option<f64>,
 }
 
+/// How a step toward the minimum of a [`Curve`] is found.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum CurveMethod {
     /// Damps each step for as long as the linearisation predicts it badly.

@@ -7,10 +7,13 @@ use crate::error::Rule;
 /// A gradient beside its estimate by finite differences.
 #[derive(Clone, Debug)]
 pub struct GradientCheck {
+    /// As the function gave it.
     pub gradient: Vec<f64>,
+    /// From the function's values.
     pub estimate: Vec<f64>,
-    /// The largest relative difference, beyond the estimate's own error, and the entry that has it.
+    /// The largest relative difference, beyond the estimate's own error.
     pub error: f64,
+    /// The entry that has that difference.
     pub worst: usize,
 }
 

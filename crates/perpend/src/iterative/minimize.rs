@@ -18,6 +18,7 @@ pub type Function<'a> = &'a mut dyn FnMut(&[f64], &mut [f64]) -> Result<f64>;
 /// A search for the minimum of a smooth function: `Minimize::default().run(&mut f, &start, ..)`.
 #[derive(Clone, Copy, Debug)]
 pub struct Minimize<'a> {
+    /// They must have a joint projection.
     pub constraints: &'a [Constraint],
     /// The runs from the start and from seeded points around it, or within the bounds.
     pub starts: usize,
@@ -37,16 +38,24 @@ impl Default for Minimize<'_> {
 /// `Optimal` only says that the point is stationary.
 #[derive(Clone, Debug)]
 pub struct Minimum {
+    /// The best point.
     pub x: Vec<f64>,
+    /// The value there.
     pub objective: f64,
+    /// How its run ended.
     pub status: Status,
+    /// Why, and what to do about it, unless it is optimal.
     pub reason: Option<String>,
     /// The projected gradient, over the larger of the gradient and the curvature times the size of x,
     /// as a whole and entry by entry.
     pub optimality: f64,
+    /// The largest breach of a constraint, relative to its terms.
     pub violation: f64,
+    /// The name of the method that ran.
     pub method: &'static str,
+    /// Those of the best run.
     pub iterations: usize,
+    /// The course of the best run.
     pub history: Vec<Progress>,
     /// On request, x and a zero at each entry of the history.
     pub trail: Vec<f64>,

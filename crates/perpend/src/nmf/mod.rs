@@ -48,7 +48,9 @@ const LARGEST_FACTOR: usize = 500_000_000;
 pub struct Nmf {
     /// The number of components: the columns of W, and the rows of H.
     pub rank: usize,
+    /// The strength of the lasso on both factors.
     pub l1: f64,
+    /// The strength of the ridge on both factors.
     pub l2: f64,
     /// The runs after the first, each from a seeded random start.
     pub restarts: usize,
@@ -62,16 +64,21 @@ pub struct Factorization {
     pub w: Mat<f64>,
     /// rank × m, with the largest component first.
     pub h: Mat<f64>,
+    /// The loss plus the penalties.
     pub objective: f64,
     /// |V − W H|²
     pub rss: f64,
     /// 1 − rss / |V|²
     pub r2: f64,
+    /// How the best run ended.
     pub status: Status,
+    /// Why, and what to do about it, unless it is optimal.
     pub reason: Option<String>,
     /// The share of the objective that the best H for this W would gain. W is the best for this H.
     pub optimality: f64,
+    /// Those of the best run.
     pub iterations: usize,
+    /// The course of the best run.
     pub history: Vec<Progress>,
     /// The objective at which each run ended.
     pub values: Vec<f64>,

@@ -30,19 +30,48 @@ use crate::{Error, Limits, Result, Threads};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Set {
     /// lower ≤ x ≤ upper
-    Box { lower: Limits, upper: Limits },
+    Box {
+        /// The least values.
+        lower: Limits,
+        /// The greatest values.
+        upper: Limits,
+    },
     /// 0 ≤ x ≤ cap and Σ x = total. The cap may be infinite.
-    Simplex { total: f64, cap: f64 },
+    Simplex {
+        /// The sum of the values.
+        total: f64,
+        /// The most that any one may be.
+        cap: f64,
+    },
     /// Σ |x| ≤ radius
-    L1Ball { radius: f64 },
+    L1Ball {
+        /// The greatest length.
+        radius: f64,
+    },
     /// √(Σ x²) ≤ radius
-    L2Ball { radius: f64 },
+    L2Ball {
+        /// The greatest length.
+        radius: f64,
+    },
     /// row · x = total, for each row.
-    Affine { rows: Vec<Vec<f64>>, totals: Vec<f64> },
+    Affine {
+        /// The factors of each equation.
+        rows: Vec<Vec<f64>>,
+        /// The right side of each.
+        totals: Vec<f64>,
+    },
     /// normal · x ≤ limit
-    HalfSpace { normal: Vec<f64>, limit: f64 },
+    HalfSpace {
+        /// It points out of the set.
+        normal: Vec<f64>,
+        /// The greatest product with it.
+        limit: f64,
+    },
     /// Each value is at least, or at most, the one before.
-    Monotone { increasing: bool },
+    Monotone {
+        /// Whether the values rise.
+        increasing: bool,
+    },
     /// The values, row after row, are a symmetric matrix with no negative eigenvalue.
     Psd,
     /// The set onto which the caller's function projects. It cannot be stored.

@@ -7,6 +7,7 @@ use crate::{Data, Error, Result, Threads};
 /// Half the weighted mean squared residual.
 #[derive(Clone, Debug)]
 pub struct LossSlopes {
+    /// The loss itself.
     pub value: f64,
     /// In the coefficients, and then in the intercept.
     pub slopes: Vec<f64>,

@@ -19,17 +19,29 @@ use crate::{
 /// What may differ between the problems of a stack. A vector is a column, and a number is 1 × 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Input {
+    /// The design.
     X,
+    /// The target.
     Y,
+    /// The weight of each row.
     Weights,
+    /// The strength of the lasso.
     L1,
+    /// The strength of the ridge.
     L2,
+    /// One lower bound for all coefficients, or one for each.
     Lower,
+    /// Upper bounds, likewise.
     Upper,
+    /// The sum of the coefficients.
     SumTo,
+    /// The matrix of the equalities.
     EqualityRows,
+    /// Their right side.
     EqualityLimits,
+    /// The matrix of the inequalities.
     InequalityRows,
+    /// Their upper limits.
     InequalityLimits,
 }
 

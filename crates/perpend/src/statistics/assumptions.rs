@@ -13,7 +13,9 @@ use crate::linalg::routines::{product, singular_values};
 /// A test of an assumption, which a small p value speaks against.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Test {
+    /// It follows χ² if the assumption holds.
     pub statistic: f64,
+    /// The chance of one so large in that case.
     pub p_value: f64,
 }
 

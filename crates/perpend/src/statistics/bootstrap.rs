@@ -14,6 +14,7 @@ const MOST_VALUES: usize = 1 << 30;
 pub struct Stability {
     /// For each resample, the coefficients and then the intercept.
     pub values: Vec<f64>,
+    /// The number of coefficients.
     pub columns: usize,
     /// The number of resamples that were not solved. They count with their best points.
     pub unsolved: usize,
@@ -22,16 +23,20 @@ pub struct Stability {
 /// How one unknown varies over the resamples.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Spread {
+    /// The mean of the values.
     pub mean: f64,
+    /// Their sample deviation.
     pub deviation: f64,
-    /// The ends of the middle share of the values.
+    /// The lower end of the middle share of the values.
     pub low: f64,
+    /// Its upper end.
     pub high: f64,
     /// The share of the values that are not zero.
     pub nonzero: f64,
 }
 
 impl Stability {
+    /// The number of resamples.
     pub fn resamples(&self) -> usize {
         self.values.len() / (self.columns + 1)
     }

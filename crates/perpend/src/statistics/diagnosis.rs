@@ -13,11 +13,13 @@ use crate::{Arrays, Data, Error, Fit, Result, Threads};
 /// How well a fit predicts some rows.
 #[derive(Clone, Debug)]
 pub struct Accuracy {
+    /// Those of positive weight.
     pub rows: usize,
     /// Centred with an intercept, uncentred without.
     pub r2: f64,
     /// NaN where the unknowns cannot be counted.
     pub adjusted_r2: f64,
+    /// The root of the weighted mean squared error.
     pub rmse: f64,
     /// The weighted mean absolute error.
     pub mae: f64,
@@ -28,12 +30,17 @@ pub struct Accuracy {
 /// Everything that one read of the rows tells. Figures that are undefined are NaN.
 #[derive(Clone, Debug)]
 pub struct Diagnosis {
+    /// The errors and intervals, or why there are none.
     pub uncertainty: Result<Uncertainty, Withheld>,
+    /// The figures of merit.
     pub quality: Quality,
+    /// On the rows that were fitted.
     pub training: Accuracy,
+    /// On the test rows, if there are any.
     pub test: Option<Accuracy>,
-    /// The weighted mean and population deviation of each column of `[X y]`.
+    /// The weighted mean of each column of `[X y]`.
     pub means: Vec<f64>,
+    /// The weighted population deviation of each.
     pub deviations: Vec<f64>,
     /// By what factor the other columns raise the variance of each coefficient. Empty for wide data.
     pub inflation: Vec<f64>,
@@ -43,9 +50,11 @@ pub struct Diagnosis {
     pub leave_one_out: f64,
     /// Koenker's form of the Breusch–Pagan test.
     pub equal_variance: Test,
-    /// The Jarque–Bera test, and the shape of the residuals that it rests on.
+    /// The Jarque–Bera test.
     pub normality: Test,
+    /// That of the residuals.
     pub skewness: f64,
+    /// Their kurtosis, less 3.
     pub excess_kurtosis: f64,
     /// The ten rows of the largest Cook's distance, from the largest down.
     pub influential: Vec<Case>,

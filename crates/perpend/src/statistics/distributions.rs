@@ -24,6 +24,7 @@ impl Level {
         Rule::PositiveShare.check("level", share).map(|()| Self(share))
     }
 
+    /// As a number between 0 and 1.
     pub fn share(self) -> f64 {
         self.0
     }

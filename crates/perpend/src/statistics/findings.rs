@@ -22,8 +22,11 @@ pub enum Finding {
     Overfitting(f64),
     /// There are no more rows than unknowns, and the fit passes through all of them.
     Saturated,
+    /// The residuals are larger in some parts of the data.
     UnequalVariance,
+    /// The residuals are far from normal.
     NonNormal,
+    /// The fit would move far without any one of these rows.
     Influential(Vec<Case>),
 }
 

@@ -18,7 +18,9 @@ const SIDES: usize = 96;
 /// The residual sum of squares is least at `free`, and rises as a quadratic around it.
 #[derive(Clone, Debug)]
 pub struct Landscape {
+    /// The optimum of the pair without their constraints.
     pub free: Point,
+    /// Their values in the fit.
     pub fitted: Point,
     /// The iterates, if they were kept.
     pub path: Vec<Point>,

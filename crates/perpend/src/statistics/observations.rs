@@ -16,6 +16,7 @@ const WIDEST_RATIO: f64 = 100.0;
 /// Rows of one target.
 #[derive(Clone, Copy)]
 pub enum Observations<'a> {
+    /// Held in arrays.
     Memory(Arrays<'a>),
     /// Read window by window.
     Passes(&'a dyn Source),

@@ -9,9 +9,11 @@ use crate::Fit;
 pub struct Quality {
     /// The root of the weighted mean squared residual.
     pub rmse: f64,
+    /// R², corrected for the number of unknowns.
     pub adjusted_r2: f64,
     /// The test of all coefficients against zero, for a linear fit without constraints.
     pub f_value: f64,
+    /// The p value of that test.
     pub f_p_value: f64,
     /// −2 log likelihood + 2 k, for k free unknowns. With weights it takes a [`Diagnosis`](super::Diagnosis).
     pub aic: f64,

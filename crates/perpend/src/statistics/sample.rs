@@ -5,8 +5,11 @@
 pub struct Case {
     /// Counted from zero. In a table, among the rows that are complete and of positive weight.
     pub row: usize,
+    /// Its target.
     pub actual: f64,
+    /// What the fit gives for it.
     pub predicted: f64,
+    /// Its weight, or 1.
     pub weight: f64,
     /// NaN, as is the distance, for a test row or where the fit has no intervals.
     pub leverage: f64,

@@ -52,14 +52,19 @@ impl FromStr for Errors {
 /// Why a fit has no intervals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Withheld {
+    /// It has a penalty, a soft constraint or principal components.
     #[error("a penalty biases the estimates; a bootstrap shows how stable they are")]
     Penalty,
+    /// Its answers would tie without the inequalities.
     #[error("the data does not identify the fit without its inequalities")]
     NotIdentified,
+    /// Its status is a failure.
     #[error("the problem was not solved")]
     NotSolved,
+    /// It remembers no moments, or none precise enough.
     #[error("they take another read of the rows; use --diagnose, or give the rows to summary")]
     NeedsRows,
+    /// It is too wide, or does not know its own problem.
     #[error("they are not worked out for this kind or size of fit")]
     Unavailable,
 }
@@ -69,16 +74,22 @@ pub enum Withheld {
 pub struct Interval {
     /// NaN, as are t and p, for an unknown that an inequality holds or equalities fix.
     pub std_error: f64,
+    /// The value over its standard error.
     pub t_value: f64,
+    /// The chance of a t value this far from zero, on either side, if the unknown were zero.
     pub p_value: f64,
+    /// The lower end of the interval.
     pub lower: f64,
+    /// Its upper end.
     pub upper: f64,
 }
 
 /// The errors and intervals of every unknown.
 #[derive(Clone, Debug)]
 pub struct Uncertainty {
+    /// That of the intervals.
     pub level: Level,
+    /// The kind of the standard errors.
     pub errors: Errors,
     /// The rows, less the unknowns that they determine.
     pub degrees_of_freedom: usize,

@@ -64,9 +64,11 @@ impl Standing {
 /// The coefficients at one moment. They are NaN where there is no answer.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Estimate {
+    /// One for each column.
     pub coef: Vec<f64>,
     /// Zero in a model without one.
     pub intercept: f64,
+    /// What they are worth.
     pub standing: Standing,
 }
 

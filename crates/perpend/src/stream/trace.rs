@@ -13,10 +13,13 @@ const MOST_COEFFICIENTS: usize = 1 << 31;
 pub struct Trace {
     /// Row after row. NaN where there is no answer.
     pub coef: Vec<f64>,
+    /// Zeros in a model without one.
     pub intercept: Vec<f64>,
     /// From the coefficients of the row before, which have not seen this one.
     pub prediction: Vec<f64>,
+    /// What each fit is worth.
     pub standing: Vec<Standing>,
+    /// The number of coefficients in each row.
     pub columns: usize,
 }
 

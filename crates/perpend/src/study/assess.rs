@@ -7,6 +7,7 @@ use crate::{Data, Error, Fit, Result, Threads};
 /// The figures of a fit on some rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Assessment {
+    /// Those of positive weight.
     pub rows: usize,
     /// The weighted sum of squared residuals.
     pub rss: f64,

@@ -8,9 +8,13 @@ use crate::{Data, Error, Fit, GradientDescent, Method, Problem, Result, Settings
 /// How one method did.
 #[derive(Clone, Debug)]
 pub struct Contestant {
+    /// As the caller gave it.
     pub name: String,
+    /// On the training rows.
     pub fit: Fit,
+    /// On the test rows, if there are any.
     pub test: Option<Assessment>,
+    /// The time that the fit took.
     pub seconds: f64,
     /// (objective − optimum) / optimum
     pub gap: f64,

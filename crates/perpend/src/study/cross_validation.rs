@@ -33,10 +33,13 @@ impl FromStr for Choice {
 /// The error at each point of a grid, and the fit on all rows at the chosen one.
 #[derive(Clone, Debug)]
 pub struct CrossValidation {
+    /// The strength of the lasso at each point.
     pub l1: Vec<f64>,
+    /// That of the ridge.
     pub l2: Vec<f64>,
-    /// The mean over the folds of the mean squared error, and its standard error.
+    /// The mean over the folds of the mean squared error.
     pub errors: Vec<f64>,
+    /// The standard error of each mean.
     pub std_errors: Vec<f64>,
     /// The position of the choice in those lists.
     pub chosen: usize,

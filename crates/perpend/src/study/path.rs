@@ -26,22 +26,29 @@ pub enum Strengths {
 /// Every pair of the two, with the lasso varying fastest.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Grid {
+    /// The strengths of the lasso.
     pub l1: Strengths,
+    /// The strengths of the ridge.
     pub l2: Strengths,
 }
 
 /// One fit for each pair of strengths. They keep no history.
 #[derive(Clone, Debug)]
 pub struct Path {
+    /// The strengths of the lasso.
     pub l1: Vec<f64>,
+    /// The strengths of the ridge.
     pub l2: Vec<f64>,
+    /// In the same order.
     pub fits: Vec<Fit>,
 }
 
 /// The fit at one limit of a sweep, and what the constraints did to it.
 #[derive(Clone, Debug)]
 pub struct Refit {
+    /// The fit under that limit.
     pub fit: Fit,
+    /// The constraints that hold it back.
     pub bindings: Vec<Binding>,
 }
 

@@ -80,6 +80,7 @@ impl Online {
         Ok(Self { columns, specification, rows: 0, state, is_separable, estimate: OnceLock::new() })
     }
 
+    /// The number of columns of X.
     pub fn columns(&self) -> usize {
         self.columns
     }
@@ -89,10 +90,12 @@ impl Online {
         self.rows
     }
 
+    /// What it minimises.
     pub fn specification(&self) -> &Specification {
         &self.specification
     }
 
+    /// What it keeps of its rows.
     pub fn memory(&self) -> Memory {
         match &self.state {
             State::Recursive(recursive) => recursive.memory(),

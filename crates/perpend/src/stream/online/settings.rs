@@ -17,11 +17,17 @@ const MOST_COLUMNS: usize = 1 << 26;
 /// A [`Problem`] without its rows.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Specification {
+    /// Whether to fit one.
     pub intercept: bool,
+    /// The strength of the lasso.
     pub l1: f64,
+    /// The strength of the ridge.
     pub l2: f64,
+    /// Whether penalties apply to coefficients times their column's deviation.
     pub standardize: bool,
+    /// A factor on the penalties of each column.
     pub penalty_weights: Option<Vec<f64>>,
+    /// What the unknowns must meet.
     pub constraints: Vec<Constraint>,
 }
 
@@ -30,12 +36,22 @@ pub struct Specification {
 pub enum Memory {
     /// A triangular factor, at p² a row. The answer is that of a fresh fit in which every later
     /// row has multiplied a row's weight by `forgetting`.
-    Recursive { forgetting: f64 },
+    Recursive {
+        /// Above 0 and at most 1, which forgets nothing.
+        forgetting: f64,
+    },
     /// The last rows themselves.
     Window(Rolling),
     /// A few numbers for each column, at p a row. With a rate, row t takes the textbook step of
     /// rate / (1 + decay · t) on the raw columns.
-    Gradient { forgetting: f64, learning_rate: Option<f64>, decay: f64 },
+    Gradient {
+        /// Above 0 and at most 1, which forgets nothing.
+        forgetting: f64,
+        /// Without one, the steps adapt to the rows.
+        learning_rate: Option<f64>,
+        /// How fast that rate falls.
+        decay: f64,
+    },
 }
 
 impl Specification {
