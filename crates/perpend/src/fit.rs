@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::problem::Task;
-use crate::{Inference, Record};
+use crate::{Record, Unknown};
 
 /// How a run ended, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -95,6 +95,17 @@ pub struct Outcome {
     pub rss: f64,
     /// Centred with an intercept, uncentred without. NaN when the target does not vary.
     pub r2: f64,
+}
+
+/// Standard errors for a residual deviation of 1; NaN where the data cannot determine the unknown.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inference {
+    /// The rows of positive weight, less the rank.
+    pub degrees_of_freedom: usize,
+    /// That of the intercept.
+    pub intercept: f64,
+    /// That of each coefficient.
+    pub coef: Vec<f64>,
 }
 
 /// What a method found for one target. The fields are those of [`Fit`].
@@ -206,6 +217,15 @@ impl Fit {
     /// The coefficients of one target.
     pub fn coef_of(&self, target: usize) -> &[f64] {
         &self.coef[target * self.columns()..][..self.columns()]
+    }
+
+    /// The fitted value of one unknown; NaN if the fit has no such column or target.
+    pub fn value(&self, unknown: Unknown, target: usize) -> f64 {
+        let value = self.outcomes.get(target).and_then(|outcome| match unknown {
+            Unknown::Intercept => Some(outcome.intercept),
+            Unknown::Coefficient(column) => self.coef_of(target).get(column).copied(),
+        });
+        value.unwrap_or(f64::NAN)
     }
 
     /// The intercept of the first, usually the only, target.

@@ -27,7 +27,6 @@ mod driver;
 mod error;
 mod expression;
 mod fit;
-mod inference;
 mod iterative;
 mod linalg;
 mod many;
@@ -63,8 +62,7 @@ pub use data::{Question, Remote, Reply, RowSlopes};
 pub use error::{CallerError, Error, Result};
 pub use expression::{Expression, Function};
 pub use faer;
-pub use fit::{Certificate, Fit, Outcome, Progress, Status};
-pub use inference::{Inference, Significance};
+pub use fit::{Certificate, Fit, Inference, Outcome, Progress, Status};
 pub use iterative::{
     Direction, GradientCheck, GradientDescent, Minimize, Minimum, RateSweep, StepRule,
     check_gradient,

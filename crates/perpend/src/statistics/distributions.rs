@@ -1,12 +1,11 @@
 //! Tails and quantiles.
 
-use std::f64::consts::SQRT_2;
+use std::f64::consts::{LN_2, SQRT_2};
 
 use statrs::function::{beta, erf, gamma};
 
 use crate::Result;
 use crate::error::Rule;
-use crate::inference::both_tails;
 
 /// The share of the time that an interval holds the truth.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,4 +66,65 @@ pub(super) fn fisher_tail(value: f64, above: usize, below: usize) -> f64 {
     let (above, below) = (above as f64, below as f64);
     let share = below / (below + above * value);
     beta::checked_beta_reg(0.5 * below, 0.5 * above, share).unwrap_or(f64::NAN)
+}
+
+/// P(|T| > |t|) for Student's distribution.
+///
+/// With sinh² s = t² / ν, the density of s is proportional to cosh(s)^−ν, so the answer is a ratio
+/// of two integrals of it. The incomplete beta function gives the same, but its usual continued
+/// fraction loses digits in proportion to ν.
+pub(super) fn both_tails(t: f64, freedom: f64) -> f64 {
+    if t.is_nan() || freedom == 0.0 {
+        return f64::NAN;
+    }
+    let start = (t.abs() / freedom.sqrt()).asinh();
+    // cosh(start)^−ν, written so that neither a small nor a huge t costs digits.
+    let log_cosh = if start < 20.0 { 0.5 * (t * t / freedom).ln_1p() } else { start - LN_2 };
+    let height = (-freedom * log_cosh).exp();
+    (height * tail_area(start, freedom) / tail_area(0.0, freedom)).min(1.0)
+}
+
+/// ∫ (cosh(start + u) / cosh(start))^−ν du over u ≥ 0. Under u = width · exp(x − exp(−x)) the
+/// integrand dies doubly exponentially at both ends, so the trapezoid rule is exact to rounding.
+fn tail_area(start: f64, freedom: f64) -> f64 {
+    const STEP: f64 = 1.0 / 12.0;
+    let slope = start.tanh();
+    let width = (freedom * slope + freedom.sqrt()).recip();
+    let node = |index: i32| {
+        let x = f64::from(index) * STEP;
+        let u = width * (x - (-x).exp()).exp();
+        let growth = 2.0 * (0.5 * u).sinh().powi(2) + slope * u.sinh();
+        (-freedom * growth.ln_1p()).exp() * u * (1.0 + (-x).exp())
+    };
+    STEP * (-48..=56).map(node).sum::<f64>()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn p_values_match_scipy() {
+        // 2 * scipy.stats.t.sf(t, freedom)
+        let cases = [
+            (0.001, 1.0, 0.9993633804398159),
+            (2.0, 1.0, 0.2951672353008665),
+            (1e100, 1.0, 6.366197723675814e-101),
+            (0.5, 2.0, 0.6666666666666667),
+            (40.0, 3.0, 3.4380680789158506e-05),
+            (-2.1, 10.0, 0.06207724420221853),
+            (300.0, 30.0, 1.0019335007160198e-53),
+            (1.96, 500.0, 0.05055078981976597),
+            (45.0, 2000.0, 4.617832507389955e-306),
+            (1e-06, 2000000.0, 0.9999992021155389),
+            (3.0, 2000000.0, 0.0026998293022321342),
+            (1.0, 1000000000.0, 0.3173105081048848),
+            (37.0, 1000000000.0, 1.1456516857555965e-299),
+        ];
+        for (t, freedom, expected) in cases {
+            assert!((both_tails(t, freedom) / expected - 1.0).abs() < 1e-12, "{t} {freedom}");
+        }
+        assert_eq!([both_tails(0.0, 5.0), both_tails(f64::INFINITY, 5.0)], [1.0, 0.0]);
+        assert!(both_tails(f64::NAN, 5.0).is_nan());
+    }
 }

@@ -7,8 +7,8 @@ use std::str::FromStr;
 
 use super::Level;
 use super::covariance::Covariance;
+use super::distributions::both_tails;
 use crate::constraint::{Feasible, clamp};
-use crate::inference::both_tails;
 use crate::{Error, Fit, Result, Threads, Unknown};
 
 /// Moments that a solve has left are used while they give variances to this relative error.
