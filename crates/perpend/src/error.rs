@@ -181,3 +181,11 @@ pub(crate) fn check_length(
     }
     Err(Error::Shape(format!("{name} has {given} values, but there are {columns} coefficients")))
 }
+
+/// Refuses new rows that are not as wide as those of the fit.
+pub(crate) fn check_columns(name: &str, found: usize, fitted: usize) -> Result<()> {
+    if found == fitted {
+        return Ok(());
+    }
+    Err(Error::Shape(format!("{name} has {found} columns, but the fit has {fitted}")))
+}

@@ -5,9 +5,10 @@ use std::ops::Range;
 use faer::{ContiguousFwd, Mat, MatRef};
 
 use crate::data::{AHEAD, Prefetch, prefetch};
+use crate::error::check_columns;
 use crate::linalg::unit_of;
 use crate::simd::vectorised;
-use crate::{AnyMatrix, Arrays, Dense, Error, Fit, Matrix, Result, Sparse, Threads};
+use crate::{AnyMatrix, Arrays, Dense, Fit, Matrix, Result, Sparse, Threads};
 
 /// Rows are copied into columns in blocks of this many, by this many columns.
 const BLOCK_ROWS: usize = 120;
@@ -17,12 +18,9 @@ impl Fit {
     /// `X b + b0`, target after target. A row's prediction is the same, bit for bit, whatever the
     /// memory layout, the processor and the other rows.
     pub fn predict<'a>(&self, x: impl Into<AnyMatrix<'a>>) -> Result<Vec<f64>> {
-        let (x, fitted) = (x.into(), self.columns());
+        let x = x.into();
+        check_columns("X", x.shape().1, self.columns())?;
         match x {
-            _ if x.shape().1 != fitted => Err(Error::Shape(format!(
-                "X has {} columns, but the fit has {fitted}",
-                x.shape().1
-            ))),
             AnyMatrix::Dense(x) => self.predict_dense(x),
             AnyMatrix::Sparse(x) => self.predict_sparse(x),
         }
@@ -64,10 +62,7 @@ impl Fit {
     pub fn score<'a>(&self, rows: impl Into<Arrays<'a>>) -> Result<Vec<f64>> {
         let rows = rows.into();
         let data = &rows.dense;
-        let (found, fitted) = (data.y.columns(), self.outcomes.len());
-        if found != fitted {
-            return Err(Error::Shape(format!("y has {found} columns, but the fit has {fitted}")));
-        }
+        check_columns("y", data.y.columns(), self.outcomes.len())?;
         let predictions = self.predict(rows.x())?;
         data.y.check_finite("y")?;
         data.check_has_rows()?;

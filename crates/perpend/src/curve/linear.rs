@@ -3,6 +3,7 @@
 use qd::Quad;
 
 use crate::Result;
+use crate::linalg::triangle::position;
 use crate::linalg::{Extended, Real};
 
 /// The relative error of a derivative that comes from a formula.
@@ -109,8 +110,4 @@ impl Linear {
         };
         (0..v.len()).fold(T::ZERO, |sum, i| sum + row(i))
     }
-}
-
-fn position(row: usize, column: usize) -> usize {
-    row * (row + 1) / 2 + column
 }

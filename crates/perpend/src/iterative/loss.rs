@@ -93,7 +93,7 @@ impl<'a> Loss<'a> {
         match &mut self.source {
             Source::Moments(expansion) => expansion.product(v, product),
             Source::Rows(rows) => {
-                _ = read(&mut **rows, &self.centre, v, 0.0, product, self.threads)?
+                _ = read_rows(&mut **rows, &self.centre, v, 0.0, product, self.threads)?
             }
         }
         self.add_ridge(v, product);
@@ -138,7 +138,9 @@ impl Objective for Loss<'_> {
             Source::Moments(it) => {
                 it.evaluate(x, gradient, ridge_cost, &self.centre, self.threads)?
             }
-            Source::Rows(rows) => read(&mut **rows, &self.centre, x, 1.0, gradient, self.threads)?,
+            Source::Rows(rows) => {
+                read_rows(&mut **rows, &self.centre, x, 1.0, gradient, self.threads)?
+            }
         };
         self.add_ridge(x, gradient);
         Ok(value + ridge_cost)
@@ -152,7 +154,9 @@ pub fn combination<'a>(centre: &'a [f64], x: &'a [f64], share: f64) -> Combinati
     Combination { centre, coef, level: level.first().copied().unwrap_or(0.0), share }
 }
 
-fn read(
+/// Returns the loss on the rows. With a `share` of 1 it writes the gradient at x, and with 0 the
+/// Hessian times x.
+pub fn read_rows(
     rows: &mut dyn Rows,
     centre: &[f64],
     x: &[f64],

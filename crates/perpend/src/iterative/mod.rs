@@ -31,6 +31,7 @@ pub(crate) use full_batch::FullBatch;
 pub use gradient_check::{GradientCheck, check_gradient};
 use judge::{Certifier, Residual, has_affordable_optimum};
 use loss::Loss;
+pub(crate) use loss::read_rows;
 pub use minimize::{Minimize, Minimum};
 use monitor::{Ending, Monitor, Rules, early_rule, near_rule};
 pub use rate_finder::RateSweep;

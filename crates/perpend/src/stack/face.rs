@@ -1,7 +1,8 @@
 //! Newton's equations along the face of the feasible set on which a solution lies.
 
 use super::active::Row;
-use crate::data::{Combination, Rows};
+use crate::data::Rows;
+use crate::iterative::read_rows;
 use crate::linalg::{Basis, Cholesky, Real, length};
 use crate::{Error, Result, Threads};
 
@@ -25,11 +26,9 @@ pub struct Smooth<'a> {
 impl Smooth<'_> {
     /// With a `share` of 1 the gradient at z, and with 0 the Hessian times z.
     pub fn slopes(&mut self, z: &[f64], share: f64) -> Result<Vec<f64>> {
-        let (columns, mut slopes) = (self.centre.len(), vec![0.0; z.len()]);
-        let at =
-            Combination { centre: &self.centre, coef: &z[..columns], level: z[columns], share };
-        slopes[columns] = self.rows.gradient(at, &mut slopes[..columns], self.threads)?[0];
-        (0..columns).for_each(|j| slopes[j] += self.ridge[j] * z[j]);
+        let mut slopes = vec![0.0; z.len()];
+        read_rows(&mut *self.rows, &self.centre, z, share, &mut slopes, self.threads)?;
+        (0..self.centre.len()).for_each(|j| slopes[j] += self.ridge[j] * z[j]);
         Ok(slopes)
     }
 

@@ -1,7 +1,8 @@
 //! The loss of any coefficients, and its slopes, for optimisers that live elsewhere.
 
-use crate::data::{Combination, RowFunction, RowSlopes};
+use crate::data::{RowFunction, RowSlopes};
 use crate::error::check_length;
+use crate::iterative::read_rows;
 use crate::{Data, Error, Result, Threads};
 
 /// Half the weighted mean squared residual.
@@ -16,16 +17,14 @@ pub struct LossSlopes {
 impl dyn Data + '_ {
     /// In one read of the rows. `point` holds the coefficients, and then the intercept.
     pub fn loss(&self, point: &[f64], threads: Threads<'_>) -> Result<LossSlopes> {
-        let (coef, level) = self.split_point(point)?;
-        let (centre, mut slopes) = (&vec![0.0; coef.len()], vec![0.0; coef.len()]);
-        let at = Combination { centre, coef, level, share: 1.0 };
-        let [mean, value] =
-            self.reader().ok_or(Error::NoRows)?.gradient(at, &mut slopes, threads)?;
+        self.check_point(point)?;
+        let (centre, mut slopes) = (vec![0.0; point.len() - 1], vec![0.0; point.len()]);
+        let mut rows = self.reader().ok_or(Error::NoRows)?;
+        let value = read_rows(&mut *rows, &centre, point, 1.0, &mut slopes, threads)?;
         if !value.is_finite() {
             // This names a value of the data that is not finite. Otherwise the point is to blame.
             self.spreads(threads)?;
         }
-        slopes.push(mean);
         Ok(LossSlopes { value, slopes })
     }
 
@@ -36,7 +35,7 @@ impl dyn Data + '_ {
         sums: RowSlopes<'_>,
         threads: Threads<'_>,
     ) -> Result<()> {
-        self.split_point(point)?;
+        self.check_point(point)?;
         let refusal = || Error::unsupported("gradients for the rows need a dense X in memory");
         let direction = &vec![0.0; point.len()];
         let function = RowFunction {
@@ -48,12 +47,12 @@ impl dyn Data + '_ {
         function.add_slopes(&self.in_memory().ok_or_else(refusal)?, sums, threads)
     }
 
-    fn split_point<'p>(&self, point: &'p [f64]) -> Result<(&'p [f64], f64)> {
-        let (shape, (&intercept, coef)) = (self.shape(), point.split_last().unwrap_or((&0.0, &[])));
-        check_length("coef", coef.len(), shape.columns)?;
+    fn check_point(&self, point: &[f64]) -> Result<()> {
+        let shape = self.shape();
+        check_length("coef", point.len().saturating_sub(1), shape.columns)?;
         if shape.targets != 1 || point.is_empty() {
             return Err(Error::Shape("a loss takes one target and one intercept".into()));
         }
-        if shape.rows == 0 { Err(Error::NoRows) } else { Ok((coef, intercept)) }
+        if shape.rows == 0 { Err(Error::NoRows) } else { Ok(()) }
     }
 }

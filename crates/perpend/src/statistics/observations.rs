@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Record;
 use crate::data::VisitWindow;
+use crate::error::check_columns;
 use crate::stream::predict_row;
 use crate::{
     AnyMatrix, Arrays, Data, Error, Fit, Holdout, OwnedArrays, OwnedMatrix, Result, Source, Sparse,
@@ -42,14 +43,11 @@ impl Observations<'_> {
         visit: &mut dyn FnMut(Arrays<'_>) -> Result<()>,
     ) -> Result<()> {
         let mut checked = |rows: Arrays<'_>| {
-            let (found, fitted) = (rows.shape(), fit.columns());
+            let found = rows.shape();
             if found.targets != 1 || fit.outcomes.len() != 1 {
                 return Err(Error::unsupported("this needs a single target"));
             }
-            if found.columns != fitted {
-                let problem = format!("X has {} columns, but the fit has {fitted}", found.columns);
-                return Err(Error::Shape(problem));
-            }
+            check_columns("X", found.columns, fit.columns())?;
             visit(rows).map(|()| true)
         };
         match self {

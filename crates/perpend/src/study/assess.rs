@@ -1,8 +1,9 @@
 //! How well fits predict other rows, which may be known only by their digest.
 
 use crate::data::{Combination, Point, Precision, WIDEST_DIGEST};
+use crate::error::check_columns;
 use crate::linalg::Real;
-use crate::{Data, Error, Fit, Result, Threads};
+use crate::{Data, Fit, Result, Threads};
 
 /// The figures of a fit on some rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,12 +22,7 @@ impl Fit {
     /// The figures of the first target on `data`.
     pub fn assess(&self, data: &dyn Data, threads: Threads<'_>) -> Result<Assessment> {
         let (shape, columns) = (data.shape(), self.columns());
-        if shape.columns != columns {
-            return Err(Error::Shape(format!(
-                "X has {} columns, but the fit has {columns}",
-                shape.columns
-            )));
-        }
+        check_columns("X", shape.columns, columns)?;
         let spreads = data.spreads(threads)?;
         let (coef, unit) = (self.coef_of(0), &spreads.units());
         let found =

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::error::check_columns;
 use crate::stream::check_one_target;
 use crate::{AnyMatrix, Arrays, Dense, Error, Matrix, Result, Sparse};
 
@@ -51,11 +52,8 @@ impl<'a> Batch<'a> {
 }
 
 pub fn check_design(x: AnyMatrix<'_>, columns: usize) -> Result<()> {
-    let found = x.shape().1;
+    check_columns("X", x.shape().1, columns)?;
     match x {
-        _ if found != columns => {
-            Err(Error::Shape(format!("X has {found} columns, but the fit has {columns}")))
-        }
         AnyMatrix::Dense(x) => check_sizes("X", x),
         AnyMatrix::Sparse(x) => {
             let mut checked = Ok(());

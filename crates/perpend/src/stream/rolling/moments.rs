@@ -5,6 +5,7 @@ use pulp::Simd;
 
 use super::sums::Layout;
 use crate::Matrix;
+use crate::linalg::triangle::position;
 use crate::many::{Hessian, Lanes, Mask};
 use crate::penalty::Penalty;
 
@@ -158,11 +159,6 @@ impl<S: Simd> Hessian<S> for Moments<S> {
     fn entry(&self, _: S, i: usize, j: usize) -> Lanes<S> {
         self.products[position(i.max(j), i.min(j))]
     }
-}
-
-#[inline(always)]
-fn position(row: usize, column: usize) -> usize {
-    row * (row + 1) / 2 + column
 }
 
 #[inline(always)]
