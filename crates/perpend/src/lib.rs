@@ -46,6 +46,7 @@ mod set;
 mod settings;
 mod simd;
 mod solve;
+mod specification;
 mod stack;
 mod statistics;
 mod stream;
@@ -72,12 +73,13 @@ pub use plan::Method;
 pub use problem::Problem;
 pub use set::{Projection, ProjectionCheck, Set, check_projection};
 pub use settings::{Callback, Settings, Snapshot, Start, Stop};
+pub use specification::Specification;
 pub use stack::{Input, LossSlopes, Stack};
 pub use statistics::{
     Accuracy, Band, Case, Diagnosis, Errors, Finding, Interval, Landscape, Level, Observations,
     Quality, Reach, Record, Spread, Stability, Test, Uncertainty, Withheld, normal_quantile,
 };
-pub use stream::{Estimate, Memory, Online, Rolling, Specification, Standing, Trace};
+pub use stream::{Estimate, Memory, Online, Rolling, Standing, Trace};
 pub use study::{
     Assessment, Choice, Contestant, CrossValidation, Folds, Grid, Holdout, Path, Refit, Strengths,
 };

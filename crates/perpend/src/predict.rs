@@ -120,6 +120,18 @@ impl Fit {
     }
 }
 
+/// One row of X b.
+#[inline]
+pub(crate) fn predict_row(x: AnyMatrix<'_>, row: usize, coef: &[f64]) -> f64 {
+    match x {
+        AnyMatrix::Dense(x) => coef.iter().enumerate().map(|(j, b)| b * x.get(row, j)).sum(),
+        AnyMatrix::Sparse(x) => {
+            let (indices, values) = x.by_row().line(row);
+            indices.iter().zip(values).map(|(&j, value)| coef[j as usize] * value).sum()
+        }
+    }
+}
+
 /// Each column of `rows` is a row of X. Several sums at once hide the latency of each.
 fn add_rows(sums: &mut [f64], rows: MatRef<'_, f64, usize, usize, ContiguousFwd>, coef: &[f64]) {
     const TOGETHER: usize = 8;

@@ -16,6 +16,7 @@ mod prediction;
 mod quality;
 mod range;
 mod record;
+mod reweighting;
 mod sample;
 mod survey;
 mod tally;

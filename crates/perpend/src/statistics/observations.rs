@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Record;
 use crate::data::VisitWindow;
 use crate::error::check_columns;
-use crate::stream::predict_row;
+use crate::predict::predict_row;
 use crate::{
     AnyMatrix, Arrays, Data, Error, Fit, Holdout, OwnedArrays, OwnedMatrix, Result, Source, Sparse,
     Streamed, Threads,

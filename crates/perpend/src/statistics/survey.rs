@@ -14,8 +14,8 @@ use super::tally::Tally;
 use super::{Case, Errors, Observations};
 use crate::data::{Prefetch, sum_of};
 use crate::linalg::Real;
+use crate::predict::predict_row;
 use crate::simd::vectorised;
-use crate::stream::predict_row;
 use crate::{AnyMatrix, Arrays, Error, Fit, Result, Threads};
 
 /// The next block is fetched in so many steps, between the sums of this one.

@@ -6,10 +6,9 @@ mod rolling;
 mod trace;
 
 pub use estimate::{Estimate, Standing};
-pub use online::{Memory, Online, Specification};
+pub use online::{Memory, Online};
 pub use rolling::Rolling;
 pub use trace::Trace;
-pub(crate) use trace::predict_row;
 
 use std::ops::Range;
 

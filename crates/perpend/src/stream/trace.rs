@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{Estimate, Standing};
+use crate::predict::predict_row;
 use crate::{AnyMatrix, Error, Result, Threads};
 
 /// So many take 16 GiB.
@@ -76,17 +77,6 @@ impl Trace {
             }
         });
         self.prediction = predictions;
-    }
-}
-
-#[inline]
-pub(crate) fn predict_row(x: AnyMatrix<'_>, row: usize, coef: &[f64]) -> f64 {
-    match x {
-        AnyMatrix::Dense(x) => coef.iter().enumerate().map(|(j, b)| b * x.get(row, j)).sum(),
-        AnyMatrix::Sparse(x) => {
-            let (indices, values) = x.by_row().line(row);
-            indices.iter().zip(values).map(|(&j, value)| coef[j as usize] * value).sum()
-        }
     }
 }
 

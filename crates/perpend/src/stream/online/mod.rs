@@ -14,13 +14,13 @@ use gradient::Gradient;
 use recursive::Recursive;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-pub use settings::{Memory, Specification};
+pub use settings::Memory;
 use window::Window;
 
 use super::estimate::Ties;
-use super::trace::predict_row;
 use super::{Estimate, Standing, Trace};
-use crate::{AnyMatrix, Arrays, Digest, Error, Fit, Result, Settings, Threads};
+use crate::predict::predict_row;
+use crate::{AnyMatrix, Arrays, Digest, Error, Fit, Result, Settings, Specification, Threads};
 
 /// Up to about this many multiplications, an update is over before anyone could interrupt it.
 const BRIEF: usize = 1 << 22;

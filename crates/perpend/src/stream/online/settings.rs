@@ -1,35 +1,15 @@
-//! What an online fit minimises, and how it remembers its rows.
-
-use serde::{Deserialize, Serialize};
+//! How an online fit remembers its rows, and what it asks of a problem.
 
 use crate::constraint::Feasible;
 use crate::error::Rule;
-use crate::penalty::Penalty;
 use crate::stream::constrains_intercept;
-use crate::{Constraint, Data, Error, GradientDescent, Method, Problem, Result, Rolling, Threads};
+use crate::{Error, GradientDescent, Method, Result, Rolling, Specification, Threads};
 
 /// The factor of this many columns takes 800 MB.
 const MOST_RECURSIVE_COLUMNS: usize = 10_000;
 
 /// The steps of this many take 5 GB.
 const MOST_COLUMNS: usize = 1 << 26;
-
-/// A [`Problem`] without its rows.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Specification {
-    /// Whether to fit one.
-    pub intercept: bool,
-    /// The strength of the lasso.
-    pub l1: f64,
-    /// The strength of the ridge.
-    pub l2: f64,
-    /// Whether penalties apply to coefficients times their column's deviation.
-    pub standardize: bool,
-    /// A factor on the penalties of each column.
-    pub penalty_weights: Option<Vec<f64>>,
-    /// What the unknowns must meet.
-    pub constraints: Vec<Constraint>,
-}
 
 /// What an online fit keeps of its rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,17 +35,6 @@ pub enum Memory {
 }
 
 impl Specification {
-    /// The problem on these rows.
-    pub fn problem<'a>(&'a self, data: &'a dyn Data) -> Problem<'a> {
-        let (intercept, penalty) = (self.intercept, self.penalty());
-        Problem { data, intercept, penalty, constraints: &self.constraints }
-    }
-
-    pub(super) fn penalty(&self) -> Penalty<'_> {
-        let Self { l1, l2, standardize, .. } = *self;
-        Penalty { l1, l2, standardize, weights: self.penalty_weights.as_deref(), ball: None }
-    }
-
     pub(super) fn is_plain(&self) -> bool {
         self.penalty().is_none() && self.constraints.is_empty()
     }
