@@ -65,8 +65,8 @@ pub use expression::{Expression, Function};
 pub use faer;
 pub use fit::{Certificate, Fit, Inference, Outcome, Progress, Status};
 pub use iterative::{
-    Direction, GradientCheck, GradientDescent, Minimize, Minimum, RateSweep, StepRule,
-    check_gradient,
+    Direction, GradientCheck, GradientDescent, Minimize, Minimum, RateSweep, SmoothFunction,
+    StepRule, check_gradient,
 };
 pub use nmf::{Factorization, Nmf};
 pub use plan::Method;

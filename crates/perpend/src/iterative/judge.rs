@@ -4,7 +4,8 @@
 //! the dual bound from the multipliers of a projection, with a factor or a ridge; or else only the scaled KKT residual.
 
 use super::curvature::Curvature;
-use super::{Loss, NEAR, Point, Space};
+use super::least_squares::NEAR;
+use super::{Loss, Point, Space};
 use crate::data::Spreads;
 use crate::linalg::routines::cholesky;
 use crate::linalg::{Cholesky, length};

@@ -3,8 +3,9 @@
 //! The unknowns stay in the user's units, so no constraint is ever rescaled. Scaled columns enter as
 //! a diagonal metric instead: a step of g on them is a step of metric · g here.
 
+use super::Objective;
 use super::lazy::Lazy;
-use super::{Objective, descent_of};
+use super::setup::descent_of;
 use crate::constraint::{Feasible, Linear, Sum, clamp};
 use crate::data::{Spreads, sum_of};
 use crate::plan::Factor;

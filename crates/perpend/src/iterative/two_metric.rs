@@ -6,8 +6,8 @@
 
 use std::collections::VecDeque;
 
+use super::coordinate::{Patience, sweep};
 use super::face::Face;
-use super::sweep::{Patience, sweep};
 use super::{Loss, Point, Space, Stepper};
 use crate::Result;
 use crate::constraint::clamp;

@@ -1,8 +1,13 @@
 //! The projected gradient methods on a smooth function of the caller's.
 
-use fastrand::Rng;
+mod gradient_check;
+mod rescale;
+mod stationarity;
 
-use super::rescale::descend;
+use fastrand::Rng;
+pub use gradient_check::{GradientCheck, check_gradient};
+use rescale::descend;
+
 use super::{GradientDescent, Objective, Space, StepRule};
 use crate::constraint::Feasible;
 use crate::error::{Rule, check_count};
@@ -12,8 +17,8 @@ use crate::random::normal;
 use crate::set::Prox;
 use crate::{Constraint, Error, Method, Progress, Result, Settings, Start, Status};
 
-/// Writes the gradient at x, and returns the value.
-pub type Function<'a> = &'a mut dyn FnMut(&[f64], &mut [f64]) -> Result<f64>;
+/// A function of the caller's. It writes the gradient at x, and returns the value.
+pub type SmoothFunction<'a> = &'a mut dyn FnMut(&[f64], &mut [f64]) -> Result<f64>;
 
 /// A search for the minimum of a smooth function: `Minimize::default().run(&mut f, &start, ..)`.
 #[derive(Clone, Copy, Debug)]
@@ -63,7 +68,7 @@ pub struct Minimum {
     pub values: Vec<f64>,
 }
 
-pub(super) struct Caller<'a>(Function<'a>);
+struct Caller<'a>(SmoothFunction<'a>);
 
 impl Objective for Caller<'_> {
     const IS_QUADRATIC: bool = false;
@@ -80,7 +85,7 @@ impl Minimize<'_> {
     /// they have a rate. All but Nesterov's call the function only at feasible points.
     pub fn run(
         &self,
-        function: Function<'_>,
+        function: SmoothFunction<'_>,
         start: &[f64],
         settings: &Settings<'_>,
     ) -> Result<Minimum> {
@@ -175,6 +180,6 @@ impl Minimize<'_> {
     }
 }
 
-pub(super) fn default_descent() -> GradientDescent {
+fn default_descent() -> GradientDescent {
     GradientDescent { step: Some(StepRule::BarzilaiBorwein), ..GradientDescent::default() }
 }

@@ -1,8 +1,8 @@
 //! Coordinate descent along sparse columns, each at the cost of its non-zeros.
 
-use super::{Loss, Point, Space};
 use crate::Result;
 use crate::constraint::clamp;
+use crate::iterative::{Loss, Point, Space};
 use crate::set::shrink;
 
 const MOST_SWEEPS: usize = 30;

@@ -3,7 +3,10 @@
 //! A step takes the coefficients that are off zero and their bounds, and those that pull hardest.
 //! It sweeps over them with their block of the Hessian, and then looks at all gradients again.
 
-use super::sweep::{Patience, sweep};
+mod sparse;
+
+pub use sparse::{Patience, sweep};
+
 use super::{Loss, Point, Space, Stepper};
 use crate::Result;
 use crate::linalg::Real;

@@ -5,11 +5,11 @@
 
 use fastrand::Rng;
 
-use super::minimize::{Caller, Minimum, default_descent};
-use super::monitor::{Ending, Monitor, Rules};
 use super::stationarity::{LOCAL, Stationarity, unit_size};
-use super::{FullBatch, GradientDescent, Point, Space};
+use super::{Caller, Minimum, default_descent};
 use crate::constraint::FEASIBLE;
+use crate::iterative::monitor::{Ending, Monitor, Rules};
+use crate::iterative::{FullBatch, GradientDescent, Point, Space};
 use crate::linalg::length;
 use crate::oversight::Oversight;
 use crate::{Result, Settings, Snapshot, Status};
@@ -23,7 +23,7 @@ const EVEN: f64 = 1e4;
 /// The steps in which a run in new scales must show that it can go on.
 const TRIAL_STEPS: usize = 50;
 
-pub fn descend(
+pub(super) fn descend(
     descent: &GradientDescent,
     space: &Space,
     function: &mut Caller<'_>,

@@ -1,9 +1,9 @@
 //! The certificate of a caller's function: how far a Newton step would still move x, over its size.
 //! Each entry is held to its own size too, so that a huge one loosens no other. A constant added to the function changes nothing.
 
-use super::judge::{Judge, Residual, Verdict};
-use super::{Objective, Point, Space};
 use crate::data::sum_of;
+use crate::iterative::judge::{Judge, Residual, Verdict};
+use crate::iterative::{Objective, Point, Space};
 use crate::{Certificate, Result};
 
 /// Curvature counts as local when it is measured over this share of the size of x.

@@ -1,6 +1,6 @@
 //! Whether a caller's gradient belongs to their function.
 
-use super::minimize::Function;
+use super::SmoothFunction;
 use crate::Result;
 use crate::error::Rule;
 
@@ -25,7 +25,7 @@ impl GradientCheck {
 }
 
 /// Compares the gradient at x with central differences at two step sizes, extrapolated.
-pub fn check_gradient(function: Function<'_>, x: &[f64]) -> Result<GradientCheck> {
+pub fn check_gradient(function: SmoothFunction<'_>, x: &[f64]) -> Result<GradientCheck> {
     Rule::Finite.check_each("x", x)?;
     let (mut gradient, mut unused, mut moved) =
         (vec![0.0; x.len()], vec![0.0; x.len()], x.to_vec());
