@@ -124,14 +124,14 @@ impl FromStr for Method {
 
 /// What an exact method would cost, beside reads of the rows.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Factor {
+pub(crate) enum FactorCost {
     Cheap,
     /// Worth it only if an iterative method fails.
     Costly,
     OutOfReach,
 }
 
-impl Factor {
+impl FactorCost {
     pub fn of(task: &Task<'_>) -> Self {
         let (data, Shape { rows, columns, .. }) = (task.data, task.shape);
         let is_cheap = match data.stored() {
@@ -185,7 +185,7 @@ pub(crate) fn choose(task: &Task<'_>, settings: &Settings<'_>) -> Result<Method>
     let Task { feasible, penalty, shape, .. } = *task;
     let is_large = feasible.rows.len() > 1 && shape.rows.min(shape.columns) > LARGE;
     let method = match task.method {
-        Method::Auto if Factor::of(task) != Factor::Cheap => without_factor(task),
+        Method::Auto if FactorCost::of(task) != FactorCost::Cheap => without_factor(task),
         Method::Auto => exact(task).filter(|_| !is_large).unwrap_or(Method::Admm),
         named => named,
     };
@@ -227,7 +227,7 @@ pub(crate) fn run(task: &Task<'_>, settings: &Settings<'_>) -> Result<Fit> {
     if settings.method == Method::Auto
         && is_unbounded
         && task.method.is_iterative()
-        && Factor::of(task) == Factor::Costly
+        && FactorCost::of(task) == FactorCost::Costly
         && let Some(method) = exact(task)
     {
         // The iterative method gets about as long as the factor would take.

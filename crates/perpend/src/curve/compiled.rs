@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use super::linear::{Care, Linear, Linearise};
+use super::linear::{Care, Linearisation, Linearise};
 use super::target::Target;
 use crate::expression::{BLOCK, Graph, Memory, Operation, Program};
 use crate::{Expression, Result, Threads};
@@ -51,7 +51,7 @@ impl<'a> Compiled<'a> {
 }
 
 impl Linearise for Compiled<'_> {
-    fn linearise(&self, point: &[f64], care: Care, _: f64) -> Result<Option<Linear>> {
+    fn linearise(&self, point: &[f64], care: Care, _: f64) -> Result<Option<Linearisation>> {
         let Self { ref program, ref columns, rows, moving, threads, .. } = *self;
         let work = BLOCK * (program.cost() + moving.pow(2));
         let (shares, mut memories) =
@@ -59,7 +59,7 @@ impl Linearise for Compiled<'_> {
         memories.resize(shares.len(), Memory::default());
         let parts = threads.map(shares.zip(memories.iter_mut()), |(share, memory)| {
             let mut machine = program.at(point, memory);
-            let mut linear = Linear::new(moving, care.max(Care::Fine));
+            let mut linear = Linearisation::new(moving, care.max(Care::Fine));
             for index in share {
                 linear.add(&machine.run(columns, block(index, rows)));
                 if (index + 1).is_multiple_of(BLOCKS_BETWEEN_CHECKS) {

@@ -1,11 +1,11 @@
 //! A checked curve problem, and what it knows of one point.
 
-use super::linear::{Care, Linear, Linearise};
+use super::linear::{Care, Linearisation, Linearise};
 use super::scaled::Scaled;
 use super::step::Step;
 use super::target::Target;
 use super::{CurveMethod, magnitude};
-use crate::constraint::{self, Feasible};
+use crate::constraint::{Feasible, Linear};
 use crate::set::Prox;
 use crate::{Error, Result, Threads};
 
@@ -17,7 +17,7 @@ pub struct Job<'a> {
     pub model: &'a dyn Linearise,
     pub target: &'a Target<'a>,
     pub feasible: &'a Feasible,
-    pub rows: Vec<constraint::Linear>,
+    pub rows: Vec<Linear>,
     /// The parameters whose bounds differ.
     pub moving: &'a [usize],
     /// Whether anything restricts those.
@@ -33,7 +33,7 @@ pub struct Job<'a> {
 #[derive(Clone)]
 pub struct Site {
     pub point: Vec<f64>,
-    pub linear: Linear,
+    pub linear: Linearisation,
     pub loss: f64,
     /// The Gauss-Newton step, whose gain is the certificate.
     pub newton: Step,
@@ -47,7 +47,7 @@ impl Job<'_> {
         if !point.iter().all(|value| value.is_finite()) {
             return Ok(None);
         }
-        let linear = self.model.linearise(&point, care, ceiling)?.filter(Linear::is_finite);
+        let linear = self.model.linearise(&point, care, ceiling)?.filter(Linearisation::is_finite);
         let Some(linear) = linear.filter(|it| it.loss() <= ceiling) else { return Ok(None) };
         let loss = linear.loss() + self.soft_cost(&point);
         let newton = self.step(&point, &linear, &self.least_damping(&point, &linear))?;
@@ -58,7 +58,7 @@ impl Job<'_> {
     }
 
     /// Just enough that the errors of J give no gain along a direction that the data leaves open.
-    pub fn least_damping(&self, point: &[f64], linear: &Linear) -> Vec<f64> {
+    pub fn least_damping(&self, point: &[f64], linear: &Linearisation) -> Vec<f64> {
         let least = if linear.care == Care::Extended { 1e-20 } else { 1e-14 };
         let damping = |(k, &j): (usize, &usize)| {
             let stand_in = (linear.loss() / magnitude(point[j]).powi(2)).clamp(1e-280, 1e280);

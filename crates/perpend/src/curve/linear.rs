@@ -23,7 +23,7 @@ pub enum Care {
 /// A model, with its data and the parameters that may move.
 pub trait Linearise {
     /// It may answer `None` rather than work out derivatives where the loss is above `ceiling`.
-    fn linearise(&self, point: &[f64], care: Care, ceiling: f64) -> Result<Option<Linear>>;
+    fn linearise(&self, point: &[f64], care: Care, ceiling: f64) -> Result<Option<Linearisation>>;
 
     /// The first row whose residual is not finite or else, with its column, whose derivative.
     fn find_undefined(&self, point: &[f64]) -> Result<Option<(usize, Option<usize>)>>;
@@ -32,7 +32,7 @@ pub trait Linearise {
 /// J has a column for each moving parameter, and r = y − f. Each row is times the root of its
 /// weight.
 #[derive(Clone)]
-pub struct Linear {
+pub struct Linearisation {
     pub care: Care,
     /// The relative rounding error of the model's values.
     pub precision: f64,
@@ -42,7 +42,7 @@ pub struct Linear {
     products: Vec<Quad>,
 }
 
-impl Linear {
+impl Linearisation {
     /// Of no rows yet.
     pub fn new(columns: usize, care: Care) -> Self {
         let products = vec![Quad::ZERO; position(columns + 1, 0)];

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::CurveFunction;
-use super::linear::{Care, EXACT, Linear, Linearise};
+use super::linear::{Care, EXACT, Linearisation, Linearise};
 use super::target::Target;
 use crate::Result;
 use crate::constraint::Region;
@@ -155,7 +155,7 @@ impl<'a> Opaque<'a> {
 }
 
 impl Linearise for Opaque<'_> {
-    fn linearise(&self, point: &[f64], care: Care, ceiling: f64) -> Result<Option<Linear>> {
+    fn linearise(&self, point: &[f64], care: Care, ceiling: f64) -> Result<Option<Linearisation>> {
         let (centre, residuals) = self.centre(point)?;
         let loss = 0.5 * length(&residuals).powi(2);
         if loss > ceiling || !loss.is_finite() {
@@ -164,7 +164,7 @@ impl Linearise for Opaque<'_> {
         let care = if self.jacobian.is_some() { care.max(Care::Fine) } else { care };
         let (mut columns, errors): (Vec<_>, _) =
             self.slopes(point, &centre, care)?.into_iter().unzip();
-        let mut linear = Linear::new(columns.len(), care);
+        let mut linear = Linearisation::new(columns.len(), care);
         (linear.errors, linear.precision) = (errors, self.precision());
         columns.push(residuals);
         for first in (0..centre.len()).step_by(BLOCK) {

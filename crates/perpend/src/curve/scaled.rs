@@ -1,6 +1,6 @@
 //! J'J for some of the parameters, scaled to a diagonal near 1, and its factor.
 
-use super::linear::Linear;
+use super::linear::Linearisation;
 use crate::linalg::{Factor, Real, Symmetric, reciprocal_power_of_two};
 use crate::{Result, Threads};
 
@@ -13,7 +13,7 @@ pub struct Scaled<T> {
 
 impl<T: Real> Scaled<T> {
     /// Of the `chosen` columns, with `extra` added to the diagonal.
-    pub fn new(linear: &Linear, chosen: &[usize], extra: impl Fn(usize) -> f64) -> Self {
+    pub fn new(linear: &Linearisation, chosen: &[usize], extra: impl Fn(usize) -> f64) -> Self {
         let unit = |&j: &usize| match linear.square(j).abs() + extra(j) {
             0.0 => 1.0,
             square => reciprocal_power_of_two(square.sqrt()),
@@ -29,7 +29,7 @@ impl<T: Real> Scaled<T> {
         Self { noise: vec![0.0; chosen.len()], units, entries }
     }
 
-    pub fn damped(linear: &Linear, damping: &[f64]) -> Self {
+    pub fn damped(linear: &Linearisation, damping: &[f64]) -> Self {
         Self::new(linear, &Vec::from_iter(0..damping.len()), |k| damping[k])
     }
 

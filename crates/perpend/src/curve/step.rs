@@ -1,7 +1,7 @@
 //! The step δ that minimises |r − J δ|² / 2 + Σ damping · δ² / 2 within the constraints.
 
 use super::job::Job;
-use super::linear::{Care, Linear};
+use super::linear::{Care, Linearisation};
 use super::scaled::Scaled;
 use crate::Result;
 use crate::constraint::clamp;
@@ -25,14 +25,19 @@ pub struct Step {
 
 impl Job<'_> {
     /// `damping` has an entry for each moving parameter.
-    pub fn step(&self, from: &[f64], linear: &Linear, damping: &[f64]) -> Result<Step> {
+    pub fn step(&self, from: &[f64], linear: &Linearisation, damping: &[f64]) -> Result<Step> {
         match linear.care {
             Care::Extended => self.step_in::<Extended>(from, linear, damping),
             Care::Rough | Care::Fine => self.step_in::<f64>(from, linear, damping),
         }
     }
 
-    fn step_in<T: Real>(&self, from: &[f64], linear: &Linear, damping: &[f64]) -> Result<Step> {
+    fn step_in<T: Real>(
+        &self,
+        from: &[f64],
+        linear: &Linearisation,
+        damping: &[f64],
+    ) -> Result<Step> {
         let (moving, threads) = (self.moving, self.threads);
         let scaled = Scaled::<T>::damped(linear, damping);
         let (factor, units) = (scaled.factor(threads)?, &scaled.units);

@@ -15,7 +15,7 @@ use crate::{Price, Result};
 const RELAXATION: f64 = 1.6;
 
 /// With more unknowns, the step in x is found by conjugate gradient.
-const MOST_TO_FACTOR: usize = 2500;
+const LARGEST_DIRECT_STEP: usize = 2500;
 
 /// An equality is held this much more stiffly than an inequality.
 const EQUALITY_STIFFNESS: f64 = 100.0;
@@ -114,7 +114,7 @@ impl Admm {
 
     fn refactor(&mut self, loss: &mut Loss<'_>) -> Result<()> {
         let size = self.pull.len();
-        if size > MOST_TO_FACTOR {
+        if size > LARGEST_DIRECT_STEP {
             return Ok(());
         }
         let mut system = loss.hessian(&Vec::from_iter(0..size))?;

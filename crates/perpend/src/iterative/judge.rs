@@ -9,13 +9,13 @@ use super::{Loss, Point, Space};
 use crate::data::Spreads;
 use crate::linalg::routines::cholesky;
 use crate::linalg::{Cholesky, length};
-use crate::plan::{self, Factor};
+use crate::plan::{self, FactorCost};
 use crate::problem::Task;
 use crate::set::Prox;
 use crate::{Certificate, Result, Settings, solve};
 
 /// The largest matrix that a certificate may factorise.
-const MOST_TO_FACTOR: usize = 4000;
+const LARGEST_FOR_BOUND: usize = 4000;
 
 /// How a point fails the conditions of optimality. With s the `gradient` plus the forces of the
 /// constraints, the loss is at most slack + s'H⁻¹s / 2 above the optimum.
@@ -108,7 +108,7 @@ enum Bound {
 impl<'a> Certifier<'a> {
     pub fn new(task: Task<'a>, spreads: &'a Spreads, curvature: Option<Curvature>) -> Self {
         let (bound, multipliers, whitened) = (Bound::Postponed, Vec::new(), Vec::new());
-        let is_large = Factor::of(&task) != Factor::Cheap;
+        let is_large = FactorCost::of(&task) != FactorCost::Cheap;
         Self { task, spreads, curvature, bound, is_large, may_solve: true, multipliers, whitened }
     }
 
@@ -144,7 +144,7 @@ impl<'a> Certifier<'a> {
             let optimum = below(&fit.coef, fit.intercept(), fit.optimality)?;
             return Ok(Bound::Optimum(optimum, fit.certificate));
         }
-        if self.is_large || size > MOST_TO_FACTOR {
+        if self.is_large || size > LARGEST_FOR_BOUND {
             return Ok(Bound::None);
         }
         let mut hessian = loss.hessian(&Vec::from_iter(0..size))?;
@@ -161,8 +161,8 @@ impl<'a> Certifier<'a> {
 
 pub fn has_affordable_optimum(task: &Task<'_>) -> bool {
     plan::exact(task).is_some()
-        && Factor::of(task) == Factor::Cheap
-        && task.shape.rows.min(task.shape.columns) <= MOST_TO_FACTOR
+        && FactorCost::of(task) == FactorCost::Cheap
+        && task.shape.rows.min(task.shape.columns) <= LARGEST_FOR_BOUND
 }
 
 impl<'l> Judge<Loss<'l>> for Certifier<'_> {

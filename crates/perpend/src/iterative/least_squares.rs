@@ -12,7 +12,7 @@ use crate::constraint::FEASIBLE;
 use crate::data::Remembered;
 use crate::fit::Answer;
 use crate::oversight::Oversight;
-use crate::plan::Factor;
+use crate::plan::FactorCost;
 use crate::problem::Task;
 use crate::{Method, Outcome, Progress, Result, Settings, Status, solve};
 
@@ -74,7 +74,7 @@ fn prepare<'a>(
         setup.curvature.map_or((1.0, 1.0), |it| (it.largest, it.condition()));
     let (rows, columns) = (task.shape.rows as f64, task.shape.columns as f64 + 20.0);
     // Where no exact method could take over, a run may go on for longer.
-    let is_last_resort = Factor::of(&task) != Factor::Cheap && !task.method.needs_rows();
+    let is_last_resort = FactorCost::of(&task) != FactorCost::Cheap && !task.method.needs_rows();
     let (fewest, most) = if is_last_resort { (1e4, 5e4) } else { (100.0, 1e6) };
     let limit = |wanted: f64, work: f64| {
         task.max_iter.unwrap_or(wanted.min(MOST_WORK / work).clamp(fewest, most) as usize)
@@ -248,7 +248,7 @@ fn advice(setup: &mut Setup<'_>, ending: &Ending) -> Result<String> {
         _ => "raise max_iter",
     };
     let better = match setup.task.method {
-        _ if Factor::of(&setup.task) == Factor::OutOfReach => ", or add an l2 penalty",
+        _ if FactorCost::of(&setup.task) == FactorCost::OutOfReach => ", or add an l2 penalty",
         Method::Admm => "",
         _ => ", or use the method \"auto\"",
     };

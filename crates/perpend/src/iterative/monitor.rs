@@ -31,7 +31,7 @@ pub struct Rules {
 
 /// A point of the run, and what is known of it.
 #[derive(Clone)]
-pub struct Record {
+pub struct Visited {
     pub point: Point,
     pub state: State,
     pub verdict: Verdict,
@@ -41,7 +41,7 @@ pub struct Ending {
     pub status: Status,
     /// The rule that stopped the run.
     pub rule: Option<String>,
-    pub best: Record,
+    pub best: Visited,
     /// The iteration that reached it.
     pub best_at: usize,
     pub last_rate: f64,
@@ -66,8 +66,8 @@ struct Watch<'r, 'a, F> {
     monitor: Monitor<'r, 'a, F>,
     probe: Option<Probe>,
     iteration: usize,
-    current: Record,
-    best: Record,
+    current: Visited,
+    best: Visited,
     /// The length of the last step on scaled columns, and the share by which it changed the loss.
     moved: (f64, f64),
     /// The level that patience waits to see beaten, and when that was set.
@@ -88,7 +88,7 @@ impl<F: Objective> Monitor<'_, '_, F> {
         let mut probe = self.stepper.residual().is_none().then(|| Probe::new(space)).transpose()?;
         let mut scratch = vec![0.0; space.size()];
         let (state, verdict) = self.inspect(&mut probe, &mut scratch)?;
-        let current = Record { point: self.stepper.point().clone(), state, verdict };
+        let current = Visited { point: self.stepper.point().clone(), state, verdict };
         self.rules.typical_loss = self.rules.typical_loss.max(state.loss.abs());
         let mut watch = Watch {
             to_beat: (self.watched(&current), 0),
@@ -150,8 +150,8 @@ impl<F: Objective> Monitor<'_, '_, F> {
     }
 
     /// The loss that decides which point is best.
-    fn watched(&self, record: &Record) -> f64 {
-        if self.settings.stops_early() { record.state.validation_loss } else { record.state.loss }
+    fn watched(&self, visited: &Visited) -> f64 {
+        if self.settings.stops_early() { visited.state.validation_loss } else { visited.state.loss }
     }
 }
 
@@ -170,8 +170,8 @@ impl<F: Objective> Watch<'_, '_, F> {
 
     /// Takes note of the current point, and decides whether it is the last.
     fn review(&mut self) -> Result<()> {
-        let (monitor, Record { point, state, verdict }) = (&self.monitor, &self.current);
-        let rank = |it: &Record| (it.state.violation.max(FEASIBLE), monitor.watched(it));
+        let (monitor, Visited { point, state, verdict }) = (&self.monitor, &self.current);
+        let rank = |it: &Visited| (it.state.violation.max(FEASIBLE), monitor.watched(it));
         if state.loss.is_finite() && rank(&self.current) < rank(&self.best) {
             self.best.point.copy(point);
             (self.best.state, self.best.verdict) = (*state, *verdict);
@@ -201,7 +201,7 @@ impl<F: Objective> Watch<'_, '_, F> {
     }
 
     fn ending(&self) -> Option<(Status, Option<String>)> {
-        let (Monitor { rules, settings, oversight, .. }, Record { state, verdict, .. }) =
+        let (Monitor { rules, settings, oversight, .. }, Visited { state, verdict, .. }) =
             (&self.monitor, &self.current);
         let is_unstable = state.rate > rules.stable_rate
             && self.iteration >= self.best_at + UNSTABLE_STEPS

@@ -6,7 +6,7 @@ use super::curvature::Curvature;
 use super::stochastic::Stochastic;
 use super::{GradientDescent, Loss, Point, Space};
 use crate::data::{Precision, Shape, Spreads};
-use crate::plan::Factor;
+use crate::plan::FactorCost;
 use crate::problem::Task;
 use crate::random::normal;
 use crate::{Data, Error, Method, Result, Settings, Start, Threads};
@@ -43,7 +43,7 @@ impl<'a> Setup<'a> {
             task.max_iter.is_some_and(is_few) && shape.rows * shape.columns > FEW_ENTRIES;
         let needs_curvature =
             descent.is_none_or(|it| it.learning_rate.is_none() && it.batch_size != Some(1));
-        let is_large = Factor::of(&task) != Factor::Cheap;
+        let is_large = FactorCost::of(&task) != FactorCost::Cheap;
         let finds_its_steps = descent.is_none() && task.method != Method::Admm;
         let is_brief = is_short && !needs_curvature || is_large && finds_its_steps;
         let on_rows = is_brief || is_large || asks_for_rows || !suits_moments(data);

@@ -8,7 +8,7 @@ use super::lazy::Lazy;
 use super::setup::descent_of;
 use crate::constraint::{Feasible, Linear, Sum, clamp};
 use crate::data::{Spreads, sum_of};
-use crate::plan::Factor;
+use crate::plan::FactorCost;
 use crate::problem::Task;
 use crate::set::Prox;
 use crate::{Error, Method, Result};
@@ -54,7 +54,8 @@ impl Space {
                 mean if is_lazy && mean.abs() <= spreads.deviation[j] => 0.0,
                 mean => mean,
             };
-            let takes_rows = task.method != Method::TwoMetric && Factor::of(task) == Factor::Cheap;
+            let takes_rows =
+                task.method != Method::TwoMetric && FactorCost::of(task) == FactorCost::Cheap;
             space.centre_at(&Vec::from_iter((0..columns).map(centre)), takes_rows);
         }
         for (j, metric) in space.metric.iter_mut().enumerate().filter(|_| scale) {

@@ -2,7 +2,7 @@
 
 use crate::data::{Point, Remembered};
 use crate::error::Rule;
-use crate::plan::Factor;
+use crate::plan::FactorCost;
 use crate::problem::Task;
 use crate::{Binding, Constraint, Error, Fit, Method, Problem, Result, Settings, Start, solve};
 
@@ -158,7 +158,7 @@ impl Problem<'_> {
     /// they can be.
     fn lasso_grid(&self, task: &Task<'_>) -> Result<Vec<f64>> {
         let Task { data, shape, threads, .. } = *task;
-        if shape.columns <= shape.rows && Factor::of(task) == Factor::Cheap {
+        if shape.columns <= shape.rows && FactorCost::of(task) == FactorCost::Cheap {
             data.moments(crate::data::Precision::Double, threads)?;
         }
         let (spreads, columns) = (data.spreads(threads)?, shape.columns);
