@@ -66,7 +66,8 @@ impl Fit {
                 "the data does not determine these two, so they have no contours",
             ));
         }
-        let [first, second] = pair.map(|j| covariance.root.row(j));
+        let [first, second] = pair.map(|j| covariance.root.row(j).iter());
+        let correlation: f64 = first.zip(second).map(|(x, y)| (x / a) * (y / b)).sum();
         let rss = (self.outcomes[0].rss - covariance.gain()).max(0.0);
         let deviation = (rss / self.rows as f64).sqrt();
         let (of, free) = (|point: &[f64]| pair.map(|j| point[j]), covariance.optimum(self));
@@ -76,7 +77,7 @@ impl Fit {
             fitted: of(&point),
             path: self.trail.chunks(columns + 1).map(of).collect(),
             errors: [a, b].map(|error| error * deviation.max(floor)),
-            correlation: ((first / a) * (second / b).transpose()).clamp(-1.0 + 1e-15, 1.0 - 1e-15),
+            correlation: correlation.clamp(-1.0 + 1e-15, 1.0 - 1e-15),
             walls: feasible.walls(pair, &point),
         })
     }
