@@ -27,28 +27,31 @@ impl GradientCheck {
 /// Compares the gradient at x with central differences at two step sizes, extrapolated.
 pub fn check_gradient(function: SmoothFunction<'_>, x: &[f64]) -> Result<GradientCheck> {
     Rule::Finite.check_each("x", x)?;
-    let (mut gradient, mut unused, mut moved) =
+    let (mut gradient, mut nearby, mut moved) =
         (vec![0.0; x.len()], vec![0.0; x.len()], x.to_vec());
     let value = function(x, &mut gradient)?;
     Rule::Finite.check("the function's value", value)?;
     let mut check = GradientCheck { estimate: Vec::new(), gradient, error: 0.0, worst: 0 };
     for (j, &centre) in x.iter().enumerate() {
-        let mut slope = |step: f64| -> Result<f64> {
+        let given = check.gradient[j];
+        // A slope, and what it may miss by being taken off centre.
+        let mut slope = |step: f64| -> Result<(f64, f64)> {
             // The function may be undefined past zero.
             let inward = if centre == 0.0 { step } else { step.min(0.5 * centre.abs()) };
             let mut at = |offset: f64| {
                 moved[j] = centre + offset * centre.signum();
-                function(&moved, &mut unused).map(|value| (value, moved[j]))
+                function(&moved, &mut nearby).map(|value| (value, moved[j], nearby[j]))
             };
             let (outer, inner) = (at(step)?, at(-inward)?);
-            Ok((outer.0 - inner.0) / (outer.1 - inner.1))
+            let drift = if inward < step { (outer.2 - given).abs() } else { 0.0 };
+            Ok(((outer.0 - inner.0) / (outer.1 - inner.1), drift))
         };
         let measure = |step: f64| {
-            let (fine, coarse) = (slope(step)?, slope(2.0 * step)?);
+            let ((fine, drift), (coarse, _)) = (slope(step)?, slope(2.0 * step)?);
             let rounding = 8.0 * f64::EPSILON * value.abs() / step;
-            Ok((fine + (fine - coarse) / 3.0, (fine - coarse).abs() + rounding))
+            Ok((fine + (fine - coarse) / 3.0, (fine - coarse).abs() + drift + rounding))
         };
-        let ((estimate, doubt), given) = (best_estimate(centre, measure)?, check.gradient[j]);
+        let (estimate, doubt) = best_estimate(centre, measure)?;
         let difference = (estimate - given).abs() - doubt;
         let error =
             if difference <= 0.0 { 0.0 } else { difference / estimate.abs().max(given.abs()) };
