@@ -367,6 +367,7 @@ def test_an_unsolved_curve_has_no_errors_or_intervals():
 
 @pytest.mark.parametrize("form", ["formula", "function"])
 @pytest.mark.parametrize("rate", [1, 20])
+@pytest.mark.filterwarnings("ignore:overflow")
 def test_a_rate_that_ends_on_a_plateau_is_named(form, rate):
     x = np.linspace(1, 10, 30)
     y = 5 + 0.05 * np.cos(9 * (x - 1))

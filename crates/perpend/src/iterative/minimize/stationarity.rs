@@ -104,14 +104,16 @@ impl<F: Objective> Judge<F> for Stationarity {
             self.secant = self.secant(at, &self.nearby);
         }
 
-        let rounding = if self.lowest.1 >= IDLE { ROUNDING * size * self.secant } else { 0.0 };
-        let slopes =
-            residual.gradient.iter().zip(roots()).map(|(s, root)| s.abs() * root - rounding);
-        let entries = slopes.zip(sizes()).map(|(own, size)| own / slope.max(self.secant * size));
-        let optimality =
-            entries.fold(whole(self.secant), |most, own| if own > most { own } else { most });
-        let is_lower = optimality < self.lowest.0 && self.lowest.1 < IDLE;
-        self.lowest = if is_lower { (optimality, 0) } else { (self.lowest.0, self.lowest.1 + 1) };
+        let beyond = |rounding: f64| {
+            let slopes =
+                residual.gradient.iter().zip(roots()).map(|(s, root)| s.abs() * root - rounding);
+            let entries =
+                slopes.zip(sizes()).map(|(own, size)| own / slope.max(self.secant * size));
+            entries.fold(whole(self.secant), |most, own| if own > most { own } else { most })
+        };
+        let (strict, (lowest, idle)) = (beyond(0.0), self.lowest);
+        let optimality = if idle < IDLE { strict } else { beyond(ROUNDING * size * self.secant) };
+        self.lowest = if strict < lowest { (strict, 0) } else { (lowest, idle + 1) };
         Ok(Verdict { optimality, certificate: Certificate::KktResidual, gap: f64::NAN })
     }
 }
