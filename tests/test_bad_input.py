@@ -1,13 +1,14 @@
 """Bad input gets one clear message."""
 
 import pickle
+import subprocess
 
 import numpy as np
 import pytest
 from scipy import sparse
 
 import perpend
-from support import HOUSES, regression, write_csv
+from support import COMMAND, HOUSES, PATIENCE, regression, write_csv
 
 X, y = regression(0, 20, 3)
 
@@ -141,3 +142,61 @@ def test_files_that_cannot_be_read_or_written(tmp_path):
 def test_a_fit_refuses_rows_that_do_not_suit_it(method, arguments, message):
     with pytest.raises(ValueError, match=message):
         getattr(perpend.solve(X, y), method)(*arguments)
+
+
+def test_none_is_the_same_as_leaving_an_option_out():
+    fit = perpend.solve(X, y, missing=None, sheet=None, learning_rate=None)
+    assert fit.summary(missing=None) == perpend.solve(X, y).summary()
+    found = perpend.minimize(lambda x: (x @ x, 2 * x), [1.0], l1=None, missing=None)
+    assert found.status == "optimal"
+    perpend.Digest().update(X, y, missing=None)
+    perpend.Online(tol=None).update(X, y)
+    perpend.rolling(X, y, max_iter=None)
+    perpend.nmf(np.abs(X), 1, missing=None)
+    for function in [perpend.solve, perpend.rolling]:
+        with pytest.raises(TypeError, match="misspelt"):
+            function(X, y, misspelt=None)
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    """Inputs in the working folder, none of which may change."""
+    monkeypatch.chdir(tmp_path)
+    write_csv(tmp_path / "d.csv", a=np.abs(X[:, 0]), y=np.abs(y))
+    write_csv(tmp_path / "t.csv", a=X[:, 1], y=y)
+    write_csv(tmp_path / "w.csv", w=np.abs(y))
+    write_csv(tmp_path / "h.csv", component1=[1, 2])
+    (tmp_path / "here").symlink_to(".")
+    before = {path: path.read_bytes() for path in tmp_path.glob("*.*")}
+    yield
+    assert {path: path.read_bytes() for path in tmp_path.glob("*.*")} == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "solve d.csv t.csv --weights w.csv -o w.csv",
+        "online y~a d.csv --checkpoint s.svg --plot coefficients=s.svg",
+        "online y~a d.csv --checkpoint s.json -o here/s.json",
+        "fit y~a d.csv -o m.json --report here/m.json",
+        "fit y~a d.csv --plot qq=p.svg --plot loss=here/p.svg",
+        "fit y~a - -o d.csv",
+        "nmf d.csv --start h.csv --rank 1 --save-w here/h.csv",
+        "nmf d.csv --rank 1 --save-h p.svg --plot components=p.svg",
+    ],
+)
+def test_an_output_replaces_neither_an_input_nor_another_output(files, line):
+    with open("d.csv") as rows:
+        done = subprocess.run(
+            [COMMAND, *line.split()], stdin=rows, capture_output=True, text=True, timeout=PATIENCE
+        )
+    assert done.returncode == 2
+    assert "cannot save the" in done.stderr
+
+
+def test_a_report_does_not_replace_its_rows(files):
+    fit = perpend.fit("y ~ a", "d.csv")
+    with pytest.raises(ValueError, match="it is the data file"):
+        fit.report("d.csv", ["d.csv"])
+    with pytest.raises(ValueError, match="it is the data file"):
+        fit.report("t.csv", "d.csv", test="t.csv")

@@ -1,6 +1,7 @@
 """A data frame that is given as an array keeps its names, and later ones are matched by them."""
 
 import io
+import json
 import pickle
 
 import numpy as np
@@ -91,3 +92,89 @@ def test_a_column_of_labels_in_a_matrix_gets_advice_that_works(tmp_path):
     assert "leave its name empty" in refused.stderr
     unnamed = write_csv(tmp_path / "v.csv", **{"": samples}, **V)
     assert command("nmf", unnamed, "--rank", "2").returncode == 0
+
+
+FRAME, ROW = pd.DataFrame(COLUMNS), {"c": 1.0, "a": 0.0, "b": 2.0}
+SERIES, IN_ORDER = pd.Series(ROW), [0.0, 2.0, 1.0]
+
+
+@pytest.mark.parametrize(
+    "stated",
+    [
+        lambda row, rows: {"A_eq": rows, "b_eq": [7]},
+        lambda row, rows: {"A_ub": row, "b_ub": [-70]},
+        lambda row, rows: {"constraints": perpend.Affine(rows, [7])},
+        lambda row, rows: {"constraints": perpend.HalfSpace(row, -70)},
+        lambda row, rows: {"constraints": perpend.Box(lower=row)},
+        lambda row, rows: {"constraints": perpend.Box(-1, row)},
+        lambda row, rows: {"constraints": perpend.Soft(perpend.Box(row, row), 1e3)},
+    ],
+)
+def test_labelled_constraints_go_by_name(stated):
+    labelled = stated(SERIES, pd.DataFrame([ROW]))
+    expected = perpend.solve(X, y, **stated(IN_ORDER, [IN_ORDER])).coef
+    assert_close(perpend.solve(FRAME, y, **labelled).coef, expected)
+    assert_close(perpend.fit("y ~ . + 0", COLUMNS | {"y": y}, **labelled).coef, expected)
+    by_position = stated(SERIES.to_numpy(), [SERIES.to_numpy()])
+    assert_close(perpend.solve(X, y, **labelled).coef, perpend.solve(X, y, **by_position).coef)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"A_eq": pd.DataFrame({"p": [1], "q": [1], "r": [1]}), "b_eq": [1]}, "no coefficient `p`"),
+        ({"A_eq": pd.Series([1, 2, 3], list("aab")), "b_eq": [1]}, "repeated"),
+        ({"constraints": perpend.Box(SERIES, SERIES[::-1])}, "same labels"),
+        ({"constraints": perpend.Box(IN_ORDER, SERIES)}, "same labels"),
+        ({"constraints": perpend.Box(SERIES, on=["a", "b", "c"])}, "leave out on"),
+    ],
+)
+def test_labels_that_cannot_be_matched_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        perpend.solve(FRAME, y, **options)
+
+
+@pytest.mark.parametrize("name", ["b c", "b*", "b`c", "2 + 2"])
+def test_a_name_in_an_option_is_taken_as_it_is(name):
+    frame = pd.DataFrame(X, columns=["a", name, "b2"])
+    for by_name, by_position in [
+        ({"l2": 9, "penalty_weights": {name: 0}}, {"l2": 9, "penalty_weights": [1, 0, 1]}),
+        ({"lower": {name: 50}}, {"lower": [-np.inf, 50, -np.inf]}),
+        ({"constraints": perpend.Box(50, on=name)}, {"constraints": perpend.Box(50, on=[1])}),
+    ]:
+        expected = perpend.solve(X, y, **by_position).coef
+        assert_close(perpend.solve(frame, y, **by_name).coef, expected)
+
+
+def test_a_name_that_is_no_coefficient_is_a_pattern():
+    fit = perpend.solve(pd.DataFrame(X, columns=["a", "b1", "b2"]), y, lower={"b*": 50})
+    assert_close(fit.coef, perpend.solve(X, y, lower=[-np.inf, 50, 50]).coef)
+
+
+def test_the_checkpoint_of_a_table_matches_columns_by_name(tmp_path):
+    table = write_csv(tmp_path / "rows.csv", **COLUMNS, y=y)
+    command("online", "y ~ . + 0", table, "--checkpoint", tmp_path / "state")
+    online = perpend.Online.load(tmp_path / "state")
+    assert_close(online.predict(pd.DataFrame(TURNED)), PLAIN.predict(X))
+    online.update(pd.DataFrame(TURNED), y)
+    assert_close(online.coef, PLAIN.coef)
+
+
+def test_a_fit_of_a_formula_matches_a_frame_beside_y_by_name():
+    fit = perpend.fit("y ~ .", COLUMNS | {"y": y})
+    assert fit.diagnose(pd.DataFrame(TURNED), y).training.r2 == pytest.approx(fit.r2)
+    found = fit.diagnose(X, y, test=(pd.DataFrame(TURNED), y))
+    assert found.test.r2 == pytest.approx(fit.r2)
+
+
+def test_summaries_name_columns_and_targets(tmp_path):
+    V = pd.DataFrame(np.abs(X), columns=["red", "green", "blue"])
+    assert "green" in perpend.nmf(V, 1).summary()
+    targets = {"north": y, "south": -y}
+    assert "south" in perpend.solve(X, pd.DataFrame(targets)).summary()
+    files = write_csv(tmp_path / "x.csv", **COLUMNS), write_csv(tmp_path / "y.csv", **targets)
+    assert "south" in command("solve", *files, "-o", tmp_path / "m.json").stdout
+    assert "south" in perpend.load(tmp_path / "m.json").summary()
+    assert json.loads(command("solve", *files, "--json").stdout)["targets"] == list(targets)
+    predicted = command("predict", tmp_path / "m.json", files[0])
+    assert predicted.stdout.startswith("prediction_north,prediction_south\n")

@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+import signal
 import subprocess
 import time
 
@@ -50,6 +51,7 @@ def on_a_pipe(*flags, formula="y ~ ."):
         (["--forgetting", "0.99"], {"forgetting": 0.99}),
         (["--window", "250", "-c", "* >= 0"], {"window": 250, "lower": 0}),
         (["--method", "sgd"], {"method": "sgd"}),
+        (["--method", "sgd", "--l2", "0.1"], {"method": "sgd", "l2": 0.1}),
         (["--learning-rate", "1e-4"], {"learning_rate": 1e-4}),
     ],
 )
@@ -139,6 +141,69 @@ def test_a_bad_row_leaves_the_state_before_it(tmp_path):
     assert process.returncode == 2
     assert "line 11, column `a`" in errors
     assert perpend.Online.load(tmp_path / "state").rows == 9
+
+
+@pytest.mark.parametrize("bad", ["1,oops,3", "1,2", "1,2,3,4", '1,"2"x,3', "1,1e200,3"])
+@pytest.mark.parametrize("is_pipe", [True, False])
+def test_the_rows_that_arrive_with_a_bad_one_are_kept(tmp_path, bad, is_pipe):
+    text = "".join(["y,a,b\n", *LINES[:70], ",1,1\n", *LINES[70:100], f"{bad}\n", *LINES[100:120]])
+    (tmp_path / "rows.csv").write_text(text)
+    source, state = "-" if is_pipe else tmp_path / "rows.csv", tmp_path / "state"
+    arguments = [COMMAND, "online", "y ~ .", source, "--checkpoint", state]
+    done = subprocess.run(arguments, input=text, capture_output=True, text=True, timeout=PATIENCE)
+    assert (done.returncode, len(done.stdout.splitlines())) == (2, 102)
+    assert "line 103" in done.stderr or "e200" in bad
+    kept = perpend.Online.load(state)
+    assert (kept.rows, kept.solve().rows_dropped) == (101, 1)
+    assert_close(kept.coef, perpend.solve(X[:100], Y[:100], intercept=True).coef)
+
+
+@pytest.mark.parametrize("request_", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_saves_every_row_that_was_answered(tmp_path, request_):
+    with on_a_pipe("--checkpoint", tmp_path / "state") as process:
+        process.stdin.write("y,a,b\n" + "".join(LINES[:50]))
+        assert all(process.stdout.readline() for _ in range(51))
+        process.send_signal(request_)
+        assert process.wait(PATIENCE) == -request_
+    assert perpend.Online.load(tmp_path / "state").rows == 50
+
+
+@pytest.mark.parametrize("levels", [["TRUE", "FALSE"], ["1.0", "2.0"]])
+def test_declared_levels_are_read_as_cells_are(tmp_path, levels):
+    path = write_csv(tmp_path / "f.csv", y=Y[:8], f=levels * 4)
+    declared = online("y ~ C(f)", path, "--levels", "f=" + ",".join(levels))
+    assert declared.equals(online("y ~ C(f)", path))
+
+
+def test_it_drops_the_rows_that_fit_drops(tmp_path):
+    rows = [f"{Y[k]},{k + 1},{'ns'[k % 2]},1" for k in range(9)]
+    rows[4:4] = [",2,east,1", "3,2,west,0", ",-1,n,1", "3,,n,1", ",,n,1", "3,2,n,0"]
+    (path := tmp_path / "gaps.csv").write_text("\n".join(["y,x,zone,w", *rows]))
+    arguments = ["y ~ log(x) + zone", path, "--weights", "w"]
+    found, expected = (
+        json.loads(command("online", *arguments, "--json").stdout),
+        command_fit(*arguments),
+    )
+    for figure in ["rows", "rows_dropped", "dropped_by_column", "coefficients"]:
+        assert found[figure] == pytest.approx(expected[figure])
+    assert list(online(*arguments).prediction[4:10].isna()) == [True] * 5 + [False]
+
+
+@pytest.mark.parametrize("memory", [{"window": 6}, {"forgetting": 0.8}, {"method": "sgd"}])
+def test_a_weight_of_0_ages_the_rows_as_in_the_library(tmp_path, memory):
+    x, y, w = X[:40], Y[:40], np.arange(40) % 4
+    path = write_csv(tmp_path / "w.csv", y=y, a=x[:, 0], b=x[:, 1], w=w)
+    found = online("y ~ .", path, "--weights", "w", *(f"--{k}={v}" for k, v in memory.items()))
+    expected = perpend.Online(intercept=True, **memory).track(x, y, w)
+    assert list(found.status) == list(expected.status)
+    np.testing.assert_allclose(found.prediction, expected.prediction, atol=1e-8)
+    np.testing.assert_allclose(found[["a", "b"]], expected.coef, atol=1e-8)
+
+
+def test_a_table_with_no_row_to_learn_is_bad_input(tmp_path):
+    done = command("online", "y ~ x", write_csv(tmp_path / "t.csv", y=["", ""], x=[1, 2]))
+    assert done.returncode == 2
+    assert "`y` is missing in 2" in done.stderr
 
 
 def test_a_checkpoint_of_version_1_still_resumes(tmp_path):

@@ -1,5 +1,6 @@
 """The plots and the page: what they hold, and how a browser shows them."""
 
+import json
 import re
 from xml.etree import ElementTree
 
@@ -231,7 +232,7 @@ def test_notebooks_show_a_table_and_a_picture():
         (["--plot", "contour=p.svg", "--pair", "x", "z"], "`z`"),
         (["--pair", "x", "Intercept"], "--report"),
         (["--report", "t.csv"], "t.csv"),
-        (["--report", "m.json", "-o", "m.json"], "their own"),
+        (["--report", "m.json", "-o", "m.json"], "share a file with the model"),
         (["--level", "95"], "level"),
     ],
 )
@@ -242,3 +243,17 @@ def test_bad_flags_name_their_cause(flags, cause, tmp_path, monkeypatch):
     assert done.returncode == 2
     assert cause in done.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == [before]
+
+
+def test_a_fit_of_arrays_states_its_penalty(tmp_path):
+    X, y = regression(0, 60, 2)
+    assert "Penalty: l1 = 0.1 on raw" in perpend.solve(X, y, l1=0.1).summary()
+    chosen = perpend.solve(X, y, l1="cv", standardize=True)
+    chosen.save(tmp_path / "m.json")
+    for fit in [chosen, perpend.load(tmp_path / "m.json")]:
+        assert re.search("on standardized .*\nChosen by 5-fold", fit.summary())
+    x = write_csv(tmp_path / "x.csv", a=X[:, 0], b=X[:, 1])
+    flags = ["--l1", "cv", "--folds", "4", "--json"]
+    found = json.loads(command("solve", x, write_csv(tmp_path / "y.csv", y=y), *flags).stdout)
+    assert (found["cross_validation"]["folds"], found["standardize"]) == (4, False)
+    assert found["l1"] == pytest.approx(perpend.cross_validate(X, y, folds=4).l1)

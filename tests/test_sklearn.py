@@ -150,3 +150,12 @@ def test_bounds_take_the_names_of_columns(kind):
     X, y = regression(0, 50, 3)
     model = LeastSquares(upper=kind({"b": -9.0})).fit(pd.DataFrame(X, columns=list("abc")), y)
     assert_close(model.coef_, LeastSquares(upper=[np.inf, -9, np.inf]).fit(X, y).coef_)
+
+
+def test_the_fit_has_the_names_of_a_frame():
+    X, y = regression(3, 80, 2)
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    for learn in [LeastSquares().fit, LeastSquares().partial_fit, LeastSquaresCV().fit]:
+        assert list(learn(frame, y).fit_.coefficients) == ["Intercept", "a", "b"]
+    clashing = LeastSquares().fit(frame.rename(columns={"a": "Intercept"}), y)
+    assert list(clashing.fit_.coefficients) == ["Intercept", "x0", "x1"]

@@ -261,3 +261,10 @@ def test_predict_keeps_columns(houses, clean, tmp_path):
     pd.testing.assert_frame_equal(kept, houses.assign(prediction=clean.predict(houses)))
     some = command("predict", model, data, "--keep=zone,age").stdout
     assert some.startswith("zone,age,prediction\nInland,8,")
+
+
+@pytest.mark.parametrize("frame", [dict, pd.DataFrame, pl.DataFrame])
+def test_large_unsigned_identifiers_stay_apart(frame):
+    ids = np.array([0, 1, 2] * 2, np.uint64) + np.uint64(2**63)
+    fit = perpend.fit("y ~ C(id) + 0", frame({"id": ids, "y": np.array([1.0, 2, 3] * 2)}))
+    assert fit.coefficients == pytest.approx({f"id[{2**63 + k}]": k + 1 for k in range(3)})

@@ -5,9 +5,9 @@ use perpend::{Constraint, CurveMethod, CurveSearch, Settings};
 use perpend_table::{CurveRegression, Parameters, Requirement};
 
 use crate::failure::Failure;
-use crate::fit::deliver;
 use crate::flags::{Machine, Saving};
 use crate::input::Input;
+use crate::output::deliver;
 use crate::review::{Evidence, reread};
 
 #[derive(Args)]
@@ -99,14 +99,14 @@ pub fn run(flags: &Flags) -> Result<(), Failure> {
     let threads = flags.machine.threads()?;
     let keep_coef = flags.saving.keep_coef;
     let settings = Settings { tol, max_iter, seed, threads, keep_coef, ..Settings::default() };
-    flags.saving.check(&flags.input)?;
+    flags.saving.check(&flags.input.paths())?;
     let mut table = flags.input.open_with_progress()?;
     let rereads = flags.saving.review.rereads(&mut table)?;
     let model = curve.fit(table, &settings)?;
     let source = reread(rereads, &model, &flags.input, &settings)?;
     let rows = source.as_deref().map(|source| perpend::Observations::Passes(source));
     let evidence = Evidence { rows, search: None, settings: &settings };
-    deliver(&model, evidence, &flags.saving, flags.json, |_| {})
+    deliver(&model, evidence, &flags.saving, flags.json)
 }
 
 impl Flags {
@@ -122,7 +122,9 @@ impl Flags {
         for (bounds, is_lower) in [(&self.lower, true), (&self.upper, false)] {
             match bounds.clone() {
                 Some(Bounds::Named(named)) => {
-                    named.iter().try_for_each(|it| parameters.bound(&it.0, it.1, is_lower))?;
+                    for (name, limit) in named {
+                        parameters.requirements.extend(Requirement::bound(&name, limit, is_lower)?);
+                    }
                 }
                 Some(Bounds::Numbered(limits)) => {
                     let side = if is_lower { Constraint::lower } else { Constraint::upper };

@@ -4,10 +4,9 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Args;
-use perpend_table::{SavedDigest, Stored};
+use perpend_table::{SavedDigest, Stored, check_outputs};
 
 use crate::failure::Failure;
-use crate::fit::check_output;
 use crate::flags::Machine;
 use crate::input::Input;
 
@@ -40,9 +39,8 @@ pub struct Flags {
 pub fn run(flags: &Flags) -> Result<(), Failure> {
     let Flags { formula, output, weights, machine, input } = flags;
     // A digest may replace one that it has taken in.
-    if !input.reads(output) || SavedDigest::load(output).is_err() {
-        check_output("digest", output, input)?;
-    }
+    let is_digest = output.is_file() && SavedDigest::load(output).is_ok();
+    check_outputs(&if is_digest { Vec::new() } else { input.paths() }, &[("digest", output)])?;
     let (threads, table) = (machine.threads()?, input.open_with_progress()?);
     let digest = SavedDigest::of_table(formula, weights.as_deref(), table, threads)?;
     digest.save(output)?;

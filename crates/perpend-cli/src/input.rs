@@ -81,16 +81,10 @@ impl Input {
         Ok(table.on_progress(move |bytes| bar.set_position(bytes)))
     }
 
-    /// Whether `path` is one of the files, or a file in one of the folders.
-    pub fn reads(&self, path: &Path) -> bool {
-        let Some(path) = path.canonicalize().ok().filter(|path| path.is_file()) else {
-            return false;
-        };
-        let is_read = |place: &Path| {
-            let mut inputs = self.files.iter().filter(|input| input.is_file() || input.is_dir());
-            inputs.any(|input| same_file::is_same_file(place, input).unwrap_or(false))
-        };
-        path.ancestors().any(is_read)
+    /// Where the rows come from. Standard input may be redirected from a file.
+    pub fn paths(&self) -> Vec<&Path> {
+        let paths = self.files.iter().map(PathBuf::as_path);
+        paths.map(|path| if path == "-" { "/dev/stdin".as_ref() } else { path }).collect()
     }
 
     fn options(&self) -> Result<ReadOptions> {

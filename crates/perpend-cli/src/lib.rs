@@ -9,6 +9,7 @@ mod flags;
 mod input;
 mod nmf;
 mod online;
+mod output;
 mod plots;
 mod predict;
 mod review;

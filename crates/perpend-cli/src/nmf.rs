@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use perpend::{Factorization, Matrix, Nmf, OwnedMatrix, Settings, Start, Stop, Threads};
 use perpend_report::Report;
-use perpend_table::{MatrixFile, Numbering, ReadOptions, factor_csv, save_factor};
+use perpend_table::{MatrixFile, Numbering, ReadOptions, check_outputs, factor_csv, save_factor};
 
 use crate::failure::Failure;
-use crate::fit::check_output;
 use crate::flags::{Machine, print_progress};
 use crate::input::Input;
 use crate::print;
@@ -122,17 +121,16 @@ pub fn run(flags: &Flags) -> Result<(), Failure> {
     let [file] = flags.input.files() else {
         return Err(Failure::Usage("nmf takes one file".into()));
     };
-    let mut outputs = flags.save_w.iter().chain(&flags.save_h);
-    outputs.try_for_each(|output| check_output("factor", output, &flags.input))?;
-    if flags.save_w.is_some() && [&flags.save_h, &flags.transform].contains(&&flags.save_w) {
-        return Err(Failure::Usage("W and H cannot share one file".into()));
-    }
-    flags
-        .plots
-        .check(if flags.transform.is_some() { &[] } else { &["components"] }, &flags.input)?;
     let is_named = |word| flags.start.as_deref() == Some(Path::new(word));
     let saved = flags.transform.as_ref().or(flags.start.as_ref());
     let saved = saved.filter(|_| !is_named("anchors") && !is_named("random"));
+    let plots: &[&str] = if flags.transform.is_some() { &[] } else { &["components"] };
+    let mut outputs = flags.plots.outputs(plots)?;
+    outputs.extend(flags.save_w.as_deref().map(|path| ("factor W", path)));
+    // Only H may replace the H that it starts from.
+    check_outputs(saved.map(PathBuf::as_path).as_slice(), &outputs)?;
+    outputs.extend(flags.save_h.as_deref().map(|path| ("factor H", path)));
+    check_outputs(&flags.input.paths(), &outputs)?;
     let threads = flags.machine.threads()?;
     let given = saved.map(|path| Components::read(path, threads)).transpose()?;
     let numbering =

@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, IsTerminal, Write};
 
 use perpend::{Band, Level};
-use perpend_table::{Keep, Model, Numbering};
+use perpend_table::{Keep, Model, Numbering, push_cell};
 
 use crate::failure::Failure;
 use crate::flags;
@@ -49,22 +49,24 @@ fn of_matrix(
     let (x, targets) = (file.matrix.view()?, model.fit.outcomes.len());
     let mut all = model.fit.predict(x)?;
     let rows = all.len() / targets;
-    let mut names = match targets {
-        1 => vec!["prediction".into()],
+    let mut names = match (targets, &model.targets) {
+        (1, _) => vec!["prediction".into()],
+        (_, Some(own)) => Vec::from_iter(own.iter().map(|name| format!("prediction_{name}"))),
         _ => Vec::from_iter((0..targets).map(|target| format!("prediction_{target}"))),
     };
     if let Some(ends) = band.map(|band| band.at(x, threads)).transpose()? {
         names.extend(["lower", "upper"].map(String::from));
         all.extend((0..2).flat_map(|side| ends.iter().map(move |ends| ends[side])));
     }
-    let mut out = BufWriter::new(io::stdout().lock());
-    let mut write = |cell: &dyn Fn(usize) -> String| {
-        writeln!(out, "{}", Vec::from_iter((0..names.len()).map(cell)).join(","))
+    let mut header = String::new();
+    names.iter().for_each(|name| push_cell(&mut header, name));
+    header.pop();
+    let line = |row: usize| {
+        Vec::from_iter((0..names.len()).map(|k| format!("{:?}", all[k * rows + row]))).join(",")
     };
-    write(&|k| names[k].clone())
-        .and_then(|()| {
-            (0..rows).try_for_each(|row| write(&|k| format!("{:?}", all[k * rows + row])))
-        })
+    let mut out = BufWriter::new(io::stdout().lock());
+    (std::iter::once(header).chain((0..rows).map(line)))
+        .try_for_each(|line| writeln!(out, "{line}"))
         .and_then(|()| out.flush())
         .map_err(Failure::Output)
 }

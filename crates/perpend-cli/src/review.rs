@@ -1,7 +1,7 @@
 //! The statistics, plots and report of one fit. The comments on flags are for `--help`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use perpend::{CrossValidation, Errors, Level, Method, Observations, Settings, Source};
@@ -9,7 +9,6 @@ use perpend_report::{Analysis, Request, plot};
 use perpend_table::{Model, Table};
 
 use crate::failure::Failure;
-use crate::fit::check_output;
 use crate::input::Input;
 use crate::plots::{HEADING, Plots};
 
@@ -61,21 +60,16 @@ pub struct Evidence<'a> {
 }
 
 impl Review {
-    /// Catches what it can before the read. `model` is where that is to be saved.
-    pub fn check(&self, input: &Input, model: Option<&PathBuf>) -> Result<(), Failure> {
+    /// Checks the flags, and lists the files that they write.
+    pub fn outputs(&self) -> Result<Vec<(&str, &Path)>, Failure> {
         Level::new(self.level)?;
-        self.plots.check(&[&Analysis::PLOTS[..], &[CROSS_VALIDATION]].concat(), input)?;
-        self.report.iter().try_for_each(|path| check_output("report", path, input))?;
-        let is_shared = |path| model == Some(path) || self.report.as_ref() == Some(path);
-        if self.plots.paths().any(is_shared) || model.is_some() && model == self.report.as_ref() {
-            return Err(Failure::Usage(
-                "the model, the report and each plot need a file of their own".into(),
-            ));
-        }
+        let mut outputs =
+            self.plots.outputs(&[&Analysis::PLOTS[..], &[CROSS_VALIDATION]].concat())?;
+        outputs.extend(self.report.as_deref().map(|path| ("report", path)));
         if self.pair.is_some() && self.report.is_none() && !self.plots.wants(&["contour"]) {
             return Err(Failure::Usage("--pair needs --report or --plot contour=FILE".into()));
         }
-        Ok(())
+        Ok(outputs)
     }
 
     /// Whether a run must keep its iterates, for the contour plot.

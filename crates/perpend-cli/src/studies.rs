@@ -1,20 +1,18 @@
 //! `perpend compare`, `lr-find`, `path` and `sweep`
 
-use perpend::{Contestant, Grid, Method, Observations, Strengths};
+use perpend::{Contestant, Grid, Method, Observations};
 use perpend_report::{Request, plot};
-use perpend_table::{Model, Regression, Requirement};
+use perpend_table::{COMPARISON_TEST_SIZE, Regression, Requirement, grid_or_default};
 
 use crate::failure::Failure;
 use crate::review::reread;
 use crate::{flags, print};
 
-const DEFAULT_TEST_SIZE: f64 = 0.2;
-
 pub fn compare(flags: &flags::Compare) -> Result<(), Failure> {
     let flags::Study { job, plots } = &flags.study;
     let (settings, rereads) = (job.run.settings()?, plots.wants(&["predicted"]));
     plots.check(&plot::OF_COMPARISON, &job.input)?;
-    let test_size = job.problem.test_size.unwrap_or(DEFAULT_TEST_SIZE);
+    let test_size = job.problem.test_size.unwrap_or(COMPARISON_TEST_SIZE);
     let regression = Regression { test_size, ..one_regression(job)? };
     let named = flags.methods.iter().map(|name| Ok((name.clone(), name.parse()?)));
     let mut methods = named.collect::<perpend::Result<Vec<(String, Method)>>>()?;
@@ -56,22 +54,17 @@ pub fn find_learning_rate(flags::Study { job, plots }: &flags::Study) -> Result<
 
 pub fn path(flags::Study { job, plots }: &flags::Study) -> Result<(), Failure> {
     plots.check(&["coefficients"], &job.input)?;
-    let ((regression, mut grid), settings) = (job.regression()?, job.run.settings()?);
+    let ((regression, grid), settings) = (job.regression()?, job.run.settings()?);
     job.problem.search(Grid::default())?;
-    if grid == Grid::default() && regression.l1 == 0.0 {
-        grid.l1 = Strengths::Auto;
-    }
+    let grid = grid_or_default(grid, regression.l1);
     let prepared = regression.read(
         job.input.open_with_progress()?,
         settings.method.needs_rows(),
         &settings,
     )?;
     let path = prepared.problem().path(&grid, &prepared.settings(&settings))?;
-    let mut models = Vec::new();
-    for (k, fit) in path.fits.into_iter().enumerate() {
-        models.push(prepared.model(fit, settings.threads)?);
-        models[k].set_penalties(path.l1[k], path.l2[k]);
-    }
+    let models = path.fits.into_iter().map(|fit| prepared.model(fit, settings.threads));
+    let models = models.collect::<Result<Vec<_>, _>>()?;
     let printed = print(&perpend_report::path(&models), job.json);
     plots.save(|_| plot::path(&path.l1, &path.l2, &Vec::from_iter(&models)))?;
     Failure::unless_solved(models.iter().map(|model| &model.fit)).and(printed)
@@ -91,12 +84,7 @@ pub fn sweep(flags: &flags::Sweep) -> Result<(), Failure> {
     let at = |limit| naming.constraints([Requirement::with_limit(vary, limit)?]);
     let mut models = Vec::new();
     for refit in prepared.problem().sweep(limits, at, &prepared.settings(&settings))? {
-        let model = refit.map(|it| {
-            prepared
-                .model(it.fit, settings.threads)
-                .map(|model| Model { active: it.bindings, ..model })
-        });
-        models.push(model.transpose()?);
+        models.push(refit.map(|it| prepared.model(it.fit, settings.threads)).transpose()?);
     }
     let printed = print(&perpend_report::limit_sweep(vary, limits, &models), job.json);
     let fits = Vec::from_iter(models.iter().map(Option::as_ref));

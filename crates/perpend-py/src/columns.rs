@@ -5,7 +5,9 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use arrow_array::builder::LargeStringBuilder;
-use arrow_array::types::{Float32Type, Float64Type, Int64Type, TimestampMicrosecondType};
+use arrow_array::types::{
+    Float32Type, Float64Type, Int64Type, TimestampMicrosecondType, UInt64Type,
+};
 use arrow_array::{
     ArrayRef, ArrowPrimitiveType, BooleanArray, DictionaryArray, PrimitiveArray, RecordBatch,
 };
@@ -48,7 +50,8 @@ fn column(values: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
         // A masked array shows its gaps only as objects.
         _ if array.hasattr("mask")? => texts(&array)?,
         (b'f', 4) => Arc::new(numbers::<Float32Type>(&array)?),
-        (b'f', _) | (b'u', 8) => Arc::new(numbers::<Float64Type>(&array)?),
+        (b'f', _) => Arc::new(numbers::<Float64Type>(&array)?),
+        (b'u', 8) => Arc::new(numbers::<UInt64Type>(&array)?),
         (b'i' | b'u', _) => Arc::new(numbers::<Int64Type>(&array)?),
         (b'b', _) => Arc::new(BooleanArray::from_unary(&numbers::<Int64Type>(&array)?, |n| n != 0)),
         (b'M', _) => {

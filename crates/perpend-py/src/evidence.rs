@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use numpy::{PyArray1, PyArrayMethods};
 use perpend::{Arrays, Errors, Level, Observations, Threads};
 use perpend_report::Request;
-use perpend_table::{Model, Result};
+use perpend_table::{Input, Model, Result, check_outputs};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -15,7 +15,7 @@ use crate::curve;
 use crate::error::{bad_input, exception};
 use crate::fit::Fit;
 use crate::interrupt::interruptible;
-use crate::options::name_the_option;
+use crate::options::{extract, stated};
 use crate::source::Source;
 
 type Any<'py> = Bound<'py, PyAny>;
@@ -27,7 +27,6 @@ pub struct Evidence<'py> {
     py: Python<'py>,
     /// The fitted rows, and the test rows.
     rows: [Option<Given<'py>>; 2],
-    file: Option<PathBuf>,
     errors: Errors,
     level: Level,
     resamples: Option<usize>,
@@ -83,18 +82,18 @@ impl<'py> Evidence<'py> {
             }
             _ => given(&test, None, None),
         });
-        if x.is_none() && (y.is_some() || weights.is_some() || !rest.is_empty()) {
-            return Err(match rest.keys().iter().next() {
-                Some(name) => PyTypeError::new_err(format!(
-                    "unexpected keyword argument '{name}', without rows"
-                )),
-                None => bad_input("y and weights need X"),
-            });
+        if x.is_none() {
+            if let Some((name, _)) = stated(Some(&rest)).next() {
+                let problem = format!("unexpected keyword argument '{name}', without rows");
+                return Err(PyTypeError::new_err(problem));
+            }
+            if y.is_some() || weights.is_some() {
+                return Err(bad_input("y and weights need X"));
+            }
         }
         Ok(Self {
             py,
             rows: [x.map(|x| given(x, y, weights.as_ref())).transpose()?, test.transpose()?],
-            file: x.and_then(|x| x.extract().ok()),
             errors: errors.map_err(|error: perpend::Error| exception(error))?.unwrap_or_default(),
             level: level.map_err(exception)?.unwrap_or_default(),
             resamples,
@@ -106,15 +105,12 @@ impl<'py> Evidence<'py> {
 
     /// Refuses to write over the data.
     pub fn check_output(&self, output: &Path) -> PyResult<()> {
-        match self.file.as_ref().and_then(|file| file.canonicalize().ok()) {
-            Some(file) if output.canonicalize().is_ok_and(|output| output == file) => {
-                Err(bad_input(format!(
-                    "cannot save the report as {}: it is the data file",
-                    output.display()
-                )))
-            }
-            _ => Ok(()),
-        }
+        let tables = self.rows.iter().flatten().flat_map(|given| match given {
+            Given::Table(source) => &source.inputs[..],
+            Given::Arrays(_) => &[],
+        });
+        let files = Vec::from_iter(tables.filter_map(Input::file));
+        check_outputs(&files, &[("report", output)]).map_err(exception)
     }
 
     /// Opens the rows as the columns of `model`, and runs `work` without the GIL.
@@ -202,8 +198,5 @@ fn read<'py, T: FromPyObjectOwned<'py>>(
     name: &str,
     take: &dyn Fn(&str) -> PyResult<Option<Any<'py>>>,
 ) -> PyResult<Option<T>> {
-    let extract = |value: Any<'py>| {
-        value.extract().map_err(|error: T::Error| name_the_option(name, &value, error.into()))
-    };
-    take(name)?.map(extract).transpose()
+    take(name)?.map(|value| extract(name, &value)).transpose()
 }

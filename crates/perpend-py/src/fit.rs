@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use perpend::{Binding, Constraint, Interval, Level, Outcome, Threads, Uncertainty, Unknown};
+use perpend::{Binding, Interval, Level, Outcome, Threads, Uncertainty, Unknown};
 use perpend_table::Model;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyTuple};
@@ -13,6 +13,7 @@ use crate::curve;
 use crate::error::{bad_input, exception};
 use crate::interrupt::interruptible;
 use crate::objects::build;
+use crate::options::stated;
 use crate::output::{Targets, history};
 use crate::source::Source;
 use crate::sparse::Design;
@@ -23,38 +24,39 @@ use crate::sparse::Design;
 #[pyclass(frozen, module = "perpend")]
 pub struct Fit {
     pub model: Model,
-    /// Constraints that `model` does not know yet: few callers ask which of them are active.
-    unmarked: Vec<Constraint>,
+    /// Whether `model` lists its active constraints. Few callers ask for them.
+    is_marked: bool,
     pub targets: Targets,
     /// The model of a curve that has no formula.
     pub function: Option<Py<PyAny>>,
 }
 
 impl Fit {
-    pub fn new(model: Model, unmarked: Vec<Constraint>, has_target_axis: bool) -> Self {
+    pub fn new(model: Model, has_target_axis: bool) -> Self {
         let count = model.fit.outcomes.len();
         let targets = Targets { count, has_axis: has_target_axis || count > 1 };
-        Self { model, unmarked, targets, function: None }
+        Self { model, is_marked: true, targets, function: None }
+    }
+
+    /// For a fresh fit, whose active constraints are found from its record when they are wanted.
+    pub fn unmarked(model: Model, has_target_axis: bool) -> Self {
+        Self { is_marked: false, ..Self::new(model, has_target_axis) }
     }
 
     pub fn with_function(self, function: Option<&Bound<'_, PyAny>>) -> Self {
         Self { function: function.map(|function| function.clone().unbind()), ..self }
     }
 
-    /// A data frame with the columns of the fit of arrays, in their order.
+    /// A data frame with the columns of the fit, in their order.
     pub fn in_order<'py>(&self, x: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        crate::labels::in_order(x, self.model.columns.as_deref())
-    }
-
-    pub fn with_bindings(self, active: Vec<Binding>) -> Self {
-        Self { model: Model { active, ..self.model }, unmarked: Vec::new(), ..self }
+        crate::labels::in_order(x, self.model.column_names().as_deref())
     }
 
     fn bindings(&self) -> Cow<'_, [Binding]> {
-        if self.unmarked.is_empty() {
-            (&self.model.active).into()
-        } else {
-            self.model.fit.bindings(&self.unmarked).into()
+        let Model { fit, active, .. } = &self.model;
+        match fit.record.constraints() {
+            all if self.is_marked || all.is_empty() => active.into(),
+            all => fit.bindings(all).into(),
         }
     }
 
@@ -106,7 +108,7 @@ impl Fit {
 
 impl From<Model> for Fit {
     fn from(model: Model) -> Self {
-        Self::new(model, Vec::new(), false)
+        Self::new(model, false)
     }
 }
 
@@ -301,7 +303,7 @@ impl Fit {
         reading: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = X.py();
-        if let Some(function) = self.function.as_ref().filter(|_| reading.is_none()) {
+        if let Some(function) = self.function.as_ref().filter(|_| stated(reading).count() == 0) {
             return self
                 .targets
                 .array(py, curve::predict(function.bind(py), X, &self.model.fit.coef)?);
@@ -383,5 +385,5 @@ pub fn unpickle(
     function: Option<&Bound<'_, PyAny>>,
 ) -> PyResult<Fit> {
     let model = Model::from_json(model).map_err(exception)?;
-    Ok(Fit::new(model, Vec::new(), has_target_axis).with_function(function))
+    Ok(Fit::new(model, has_target_axis).with_function(function))
 }

@@ -1,7 +1,11 @@
 //! From arrays or a table, and the options, to a problem that a function can work on.
 
+use std::mem::take;
+
 use numpy::PyArray1;
-use perpend::{Constraint, Data, Folds, Grid, Holdout, Problem, Settings, Snapshot, Threads};
+use perpend::{
+    Constraint, Data, Folds, Grid, Holdout, Problem, Settings, Snapshot, Specification, Threads,
+};
 use perpend_table::{Model, Naming, Prepared, Regression, Result, Search};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
@@ -18,8 +22,6 @@ use crate::placed::{Device, Held, Placed};
 /// An exact solve of this size keeps the GIL. It is over long before a busy thread would hand it back.
 const FEW_ENTRIES: usize = 1 << 14;
 
-const DEFAULT_FOLDS: usize = 5;
-
 /// A problem with its settings. It lives outside the GIL.
 pub struct Job<'a> {
     pub problem: Problem<'a>,
@@ -31,11 +33,11 @@ pub struct Job<'a> {
 
 pub enum Origin<'a> {
     Arrays {
-        constraints: &'a [Constraint],
+        specification: &'a Specification,
         columns: usize,
-        intercept: bool,
         has_target_axis: bool,
         names: Option<&'a [String]>,
+        targets: Option<&'a [String]>,
     },
     Table(&'a Prepared<'a>),
 }
@@ -53,8 +55,8 @@ pub struct Needs {
 impl Job<'_> {
     pub fn naming(&self) -> Naming<'_> {
         match self.origin {
-            Origin::Arrays { columns, intercept, names, .. } => {
-                Naming::of_columns(names, columns, intercept)
+            Origin::Arrays { specification, columns, names, .. } => {
+                Naming::of_columns(names, columns, specification.intercept)
             }
             Origin::Table(prepared) => prepared.naming(),
         }
@@ -63,9 +65,14 @@ impl Job<'_> {
     pub fn fit(&self, mut fit: perpend::Fit) -> Result<Fit> {
         fit.record.held_out[0] = self.test_size;
         match self.origin {
-            Origin::Arrays { constraints, has_target_axis, names, .. } => {
-                let model = Model { columns: names.map(<[String]>::to_vec), ..Model::new(fit) };
-                Ok(Fit::new(model, constraints.to_vec(), has_target_axis))
+            Origin::Arrays { specification, has_target_axis, names, targets, .. } => {
+                let model = Model {
+                    columns: names.map(Vec::from),
+                    targets: targets.map(Vec::from),
+                    standardize: Some(specification.standardize),
+                    ..Model::new(fit)
+                };
+                Ok(Fit::unmarked(model, has_target_axis))
             }
             Origin::Table(prepared) => prepared.model(fit, self.settings.threads).map(Fit::from),
         }
@@ -88,13 +95,9 @@ impl Options<'_> {
 
     /// Cross-validation over `grid`. The groups are named only if they are a table's column.
     pub fn search(&self, grid: Grid) -> PyResult<Search> {
-        let count = self.extract("folds")?.unwrap_or(DEFAULT_FOLDS);
-        let folds = match (self.extra("groups"), self.extract("ordered")?.unwrap_or(false)) {
-            (Some(_), true) => return Err(bad_input("folds are grouped or ordered, not both")),
-            (Some(_), false) => Folds::Grouped(count),
-            (None, true) => Folds::Ordered(count),
-            (None, false) => Folds::Shuffled(count),
-        };
+        let (is_grouped, is_ordered) = (self.extra("groups").is_some(), self.extract("ordered")?);
+        let folds = Search::folds(self.extract("folds")?, is_grouped, is_ordered == Some(true));
+        let folds = folds.map_err(exception)?;
         let groups = self.extra("groups").and_then(|groups| groups.extract().ok());
         Ok(Search { grid, folds, groups, choice: self.choice()? })
     }
@@ -112,7 +115,7 @@ impl Options<'_> {
 pub fn run<'py, R: Send>(
     first: &Bound<'py, PyAny>,
     second: &Bound<'py, PyAny>,
-    options: Options<'py>,
+    options: &mut Options<'py>,
     needs: Needs,
     work: impl FnOnce(&Job<'_>) -> Result<R> + Send,
 ) -> PyResult<R> {
@@ -126,7 +129,7 @@ pub fn run<'py, R: Send>(
 fn on_table<R: Send>(
     formula: &str,
     data: &Bound<'_, PyAny>,
-    options: Options<'_>,
+    options: &mut Options<'_>,
     needs: Needs,
     work: impl FnOnce(&Job<'_>) -> Result<R> + Send,
 ) -> PyResult<R> {
@@ -148,12 +151,12 @@ fn on_table<R: Send>(
     };
     let regression = Regression {
         gpu: Device::new(options.extra("device"))?.gpu(data.py())?,
-        requirements: options.requirements,
-        weights: options.weights.map(column).transpose()?,
+        requirements: take(&mut options.requirements),
+        weights: options.weights.take().map(column).transpose()?,
         l1: options.l1.fixed,
         l2: options.l2.fixed,
         standardize: options.standardize.unwrap_or(true),
-        penalty_weights: options.penalty_weights,
+        penalty_weights: options.penalty_weights.take(),
         test_size: needs.test_size,
         validation_size: options.validation_size,
         search: needs.search,
@@ -180,7 +183,7 @@ fn on_table<R: Send>(
 fn on_arrays<'py, R: Send>(
     x: &Bound<'py, PyAny>,
     y: &Bound<'py, PyAny>,
-    options: Options<'py>,
+    options: &mut Options<'py>,
     needs: Needs,
     work: impl FnOnce(&Job<'_>) -> Result<R> + Send,
 ) -> PyResult<R> {
@@ -190,13 +193,13 @@ fn on_arrays<'py, R: Send>(
         ));
     }
     let (py, device) = (x.py(), &Device::new(options.extra("device"))?);
-    let own = options.column_names.clone().or_else(|| labels::names(x));
+    let own = options.column_names.take().or_else(|| labels::names(x));
     let names = own.as_deref();
     let rows = Placed::new(x, y, options.weights.as_ref(), device)?;
     let holdout =
         Holdout::new("test_size", needs.test_size, options.run.settings.seed).map_err(exception)?;
     let split = (needs.test_size > 0.0).then(|| rows.split(holdout)).transpose()?;
-    let (all, intercept) = (rows.held(py)?, options.intercept.unwrap_or(false));
+    let all = rows.held(py)?;
     let (data, test) = match &split {
         Some((kept, held)) if held.iter().any(|&weight| weight > 0.0) => {
             (all.weighted(py, kept)?, Some(all.weighted(py, held)?))
@@ -207,32 +210,19 @@ fn on_arrays<'py, R: Send>(
         options.validation.as_ref().map(|it| validation_rows(it, names, device)).transpose()?;
     let validation = validation.as_ref().map(|rows| rows.held(py)).transpose()?;
 
-    let columns = data.data().shape().columns;
-    Options::check_widths(&options.widths, columns).map_err(exception)?;
-    let naming = Naming::of_columns(names, columns, intercept);
-    let constraints = &naming.constraints(options.requirements).map_err(exception)?;
-    let weights = options
-        .penalty_weights
-        .map(|it| naming.penalty_weights(&it))
-        .transpose()
-        .map_err(exception)?;
-    let (l1, l2, standardize, run) =
-        (options.l1.fixed, options.l2.fixed, options.standardize, &options.run);
-    let (has_target_axis, test_size) = (rows.has_target_axis(), needs.test_size);
+    let (shape, has_target_axis) = (data.data().shape(), rows.has_target_axis());
+    let (columns, test_size) = (shape.columns, needs.test_size);
+    let targets = has_target_axis.then(|| labels::labels(y)).flatten();
+    let targets = targets.as_deref().filter(|names| names.len() == shape.targets);
+    let specification = &options.specification(columns, names).map_err(exception)?;
+    let (constraints, run) = (&specification.constraints, &options.run);
     let solve = |threads: Threads<'_>| {
         run.watched(threads, |settings| {
-            let problem = Problem::new(data.data())
-                .intercept(intercept)
-                .l1(l1)
-                .l2(l2)
-                .subject_to(constraints);
             work(&Job {
-                problem: problem
-                    .standardize(standardize.unwrap_or(false))
-                    .penalty_weights(weights.as_deref()),
+                problem: specification.problem(data.data()),
                 settings: Settings { validation: validation.as_ref().map(Held::data), ..*settings },
                 test: test.as_ref().map(Held::data),
-                origin: Origin::Arrays { constraints, columns, intercept, has_target_axis, names },
+                origin: Origin::Arrays { specification, columns, has_target_axis, names, targets },
                 test_size,
             })
         })

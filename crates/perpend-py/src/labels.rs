@@ -3,12 +3,21 @@
 use numpy::PyUntypedArray;
 use perpend_table::labels::{are_usable, positions};
 use pyo3::prelude::*;
+use pyo3::types::{PyFloat, PyInt, PyList};
 
 use crate::error::exception;
 
+/// A number, a list or an array, which has no names. Looking for some would slow a small fit.
+pub fn is_plain(object: &Bound<'_, PyAny>) -> bool {
+    object.is_instance_of::<PyUntypedArray>()
+        || object.is_instance_of::<PyFloat>()
+        || object.is_instance_of::<PyInt>()
+        || object.is_instance_of::<PyList>()
+}
+
 /// Of a frame's columns, or of the entries of a pandas series. `None` unless all are text.
 pub fn labels(object: &Bound<'_, PyAny>) -> Option<Vec<String>> {
-    if object.is_instance_of::<PyUntypedArray>() {
+    if is_plain(object) {
         return None;
     }
     let holders = ["column_names", "columns", "index"];

@@ -4,6 +4,7 @@
 //! and builds no attribute before it is asked for.
 
 mod array;
+mod autograd;
 mod cluster;
 mod columns;
 mod curve;
@@ -26,6 +27,7 @@ mod sparse;
 mod stack;
 mod statistics;
 mod stream;
+mod studies;
 mod tensor;
 
 #[pyo3::pymodule]
@@ -36,10 +38,11 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        autograd::Autograd,
         cluster::Cluster,
         curve::curve_fit,
         fit::{Fit, unpickle},
-        functions::{compare, cross_validate, find_learning_rate, fit, load, path, solve, sweep},
+        functions::{fit, load, solve},
         minimize::{check_gradient, minimize},
         nmf::{nmf, transform},
         objects::{check, check_projection, project},
@@ -47,8 +50,8 @@ mod _native {
             Plot, plot_comparison, plot_components, plot_cross_validation, plot_path, plot_rates,
             plot_rolling, plot_sweep,
         },
-        stack::Autograd,
         stream::{Digest, Online, rolling},
+        studies::{compare, cross_validate, find_learning_rate, path, sweep},
     };
 
     #[pymodule_export]

@@ -4,14 +4,13 @@ use numpy::PyArray1;
 use numpy::prelude::*;
 use perpend::Minimize;
 use perpend_table::Naming;
-use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::array::Array;
 use crate::error::{bad_input, exception, warn_if_unsolved};
 use crate::objects::build;
-use crate::options::Options;
+use crate::options::{Options, READING, refuse};
 use crate::output::history;
 
 type Any<'py> = Bound<'py, PyAny>;
@@ -61,15 +60,10 @@ pub fn minimize<'py>(
     options: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Any<'py>> {
     let (py, start) = (function.py(), Array::new("start", start)?);
-    let is_given = |name: &&&str| options.is_some_and(|all| all.contains(**name).unwrap_or(false));
+    refuse("minimize", options, |name| {
+        LEAST_SQUARES_ONLY.contains(&name) || READING.contains(&name)
+    })?;
     let options = Options::new(options, &["starts", "restarts", "spread"])?;
-    if let Some(name) = LEAST_SQUARES_ONLY
-        .iter()
-        .find(is_given)
-        .or(options.reading.as_ref().map(|_| &"options for reading"))
-    {
-        return Err(PyTypeError::new_err(format!("minimize takes no {name}")));
-    }
     let (shape, start) = (start.shape(), start.flat()?);
     let (starts, restarts, spread) =
         (options.extract("starts")?, options.extract("restarts")?, options.extract("spread")?);

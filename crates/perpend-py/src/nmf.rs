@@ -8,12 +8,11 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::array::Array;
-use crate::curve::refuse;
 use crate::error::{bad_input, warn_if_unsolved};
 use crate::interrupt::interruptible;
 use crate::labels;
 use crate::objects::build;
-use crate::options::{Extras, Options, name_the_option};
+use crate::options::{Extras, Options, extract, refuse};
 use crate::output::history;
 use crate::sparse::Design;
 
@@ -41,13 +40,13 @@ pub fn nmf<'py>(
     rank: &Any<'py>,
     options: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Any<'py>> {
-    refuse("nmf", options, LINEAR_ONLY)?;
+    refuse("nmf", options, |name| LINEAR_ONLY.contains(&name))?;
     let (py, options) = (V.py(), Options::new(options, &["start", "restarts"])?);
     options.refuse_grid()?;
     if !options.requirements.is_empty() || options.reading.is_some() {
         return Err(bad_input("nmf takes no constraints, and no options for reading"));
     }
-    let rank = rank.extract().map_err(|error| name_the_option("rank", rank, error))?;
+    let rank = extract("rank", rank)?;
     let restarts = options.extract("restarts")?.unwrap_or(0);
     let problem = Nmf { rank, l1: options.l1.fixed, l2: options.l2.fixed, restarts };
     let given = Design::new("V", V)?;
@@ -76,6 +75,7 @@ pub fn nmf<'py>(
         run.watched(threads, |settings| problem.fit(v, &Settings { start, ..*settings }))
     })?;
     warn_if_unsolved(py, found.status, found.optimality, found.reason.as_deref())?;
+    let names = labels::names(V);
     build!(
         py,
         "Factorization",
@@ -92,8 +92,8 @@ pub fn nmf<'py>(
         l2 = problem.l2,
         history = history(py, &found.history, &[], 0)?,
         values = PyArray1::from_slice(py, &found.values),
-        names = labels::names(V),
-        _summary = perpend_report::factor_summary(&found, None),
+        names = &names,
+        _summary = perpend_report::factor_summary(&found, names.as_deref()),
     )
 }
 

@@ -4,14 +4,15 @@ use std::collections::HashMap;
 
 use numpy::PyArray1;
 use numpy::prelude::*;
-use perpend::{Constraint, GradientDescent, Method, Price, Projection, Set};
+use perpend::{Constraint, GradientDescent, Limits, Method, Price, Projection, Set};
 use perpend_table::Requirement;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 
 use crate::array::Array;
 use crate::error::{bad_input, exception};
-use crate::options::{limits, name_the_option};
+use crate::labels::labels;
+use crate::options::{extract, limits};
 
 /// Makes an instance of one of the package's classes: `build!(py, "Path", l1 = a, l2 = b)`.
 macro_rules! build {
@@ -32,8 +33,7 @@ fn is_a(object: &Bound<'_, PyAny>, class: &str) -> PyResult<bool> {
 }
 
 fn field<'py, T: FromPyObjectOwned<'py>>(object: &Bound<'py, PyAny>, name: &str) -> PyResult<T> {
-    let value = object.getattr(name)?;
-    value.extract().map_err(|error: T::Error| name_the_option(name, &value, error.into()))
+    extract(name, &object.getattr(name)?)
 }
 
 /// A name, a `GradientDescent` or a `PrincipalComponents`.
@@ -129,11 +129,20 @@ fn requirement(item: &Bound<'_, PyAny>, seen: &mut HashMap<&str, usize>) -> PyRe
     let (set, on) = (set(item)?, item.getattr_opt("on")?.filter(|on| !on.is_none()));
     let count = *seen.entry(set.name()).and_modify(|count| *count += 1).or_insert(1);
     let label = if count == 1 { set.name().to_owned() } else { format!("{} {count}", set.name()) };
+    match (set_labels(item, &set)?, &on) {
+        (Some(labels), None) => return Ok(Requirement::labelled_set(&label, set, labels)),
+        (Some(labels), Some(on)) if on.extract::<Vec<String>>().ok().as_ref() != Some(&labels) => {
+            return Err(bad_input(format!(
+                "the labels in {label} pick its coefficients; leave out on"
+            )));
+        }
+        _ => {}
+    }
     let Some(on) = on else { return Ok(Constraint::within(label, set, None).into()) };
     if let Ok(names) =
         on.extract().map(|name| vec![name]).or_else(|_: PyErr| on.extract::<Vec<String>>())
     {
-        return Requirement::within(&label, set, &names).map_err(exception);
+        return Ok(Requirement::within(&label, set, &names));
     }
     let column = |index: PyResult<Bound<'_, PyAny>>| {
         let index = index?;
@@ -144,6 +153,21 @@ fn requirement(item: &Bound<'_, PyAny>, seen: &mut HashMap<&str, usize>) -> PyRe
     };
     Ok(Constraint::within(label, set, Some(on.try_iter()?.map(column).collect::<PyResult<_>>()?))
         .into())
+}
+
+/// The labels of a set's numbers, if they come as a series or a data frame.
+fn set_labels(item: &Bound<'_, PyAny>, set: &Set) -> PyResult<Option<Vec<String>>> {
+    let of = |name| item.getattr(name).map(|numbers| labels(&numbers));
+    match set {
+        Set::Affine { .. } => of("A"),
+        Set::HalfSpace { .. } => of("a"),
+        Set::Box { lower: Limits::All(_), .. } => of("upper"),
+        Set::Box { upper: Limits::Each(_), .. } if of("lower")? != of("upper")? => {
+            Err(bad_input("lower and upper of a Box must have the same labels, in the same order"))
+        }
+        Set::Box { .. } => of("lower"),
+        _ => Ok(None),
+    }
 }
 
 /// Raises what is wrong with a set or a method.

@@ -141,9 +141,11 @@ impl Fit {
     ) -> PyResult<Any<'py>> {
         let (py, model) = (X.py(), &self.model);
         let evidence = Evidence::new(py, self, [Some(X), y], options, &OPTIONS[..3])?;
-        let (found, findings, table, first_row) = self.analyse(evidence, |it| {
-            let first_row = usize::from(model.source.is_some());
-            Ok((it.diagnosis.clone(), it.findings(), it.summary(), first_row))
+        let (found, findings, table, influential) = self.analyse(evidence, |it| {
+            let cases = it.diagnosis.iter().flat_map(|found| &found.influential);
+            let influential =
+                Vec::from_iter(cases.map(|case| (it.row_number(case), case.distance)));
+            Ok((it.diagnosis.clone(), it.findings(), it.summary(), influential))
         })?;
         let found: Diagnosis =
             found.ok_or_else(|| crate::error::bad_input("diagnose needs the rows"))?;
@@ -189,11 +191,7 @@ impl Fit {
             jarque_bera = (found.normality.statistic, found.normality.p_value),
             skewness = found.skewness,
             excess_kurtosis = found.excess_kurtosis,
-            influential = found
-                .influential
-                .iter()
-                .map(|it| (it.row + first_row, it.distance))
-                .into_py_dict(py)?,
+            influential = influential.into_py_dict(py)?,
             table = table,
         )
     }
@@ -254,7 +252,7 @@ impl Fit {
         let refit = |it: Request<'_>| self.model.reweighted(it.fitted_rows()?, it.threads);
         let model = evidence.run(&self.model, refit)?;
         warn_about(X.py(), [&model.fit])?;
-        Ok(Self::new(model, Vec::new(), self.targets.has_axis))
+        Ok(Self::new(model, self.targets.has_axis))
     }
 
     /// Writes one self-contained HTML page. With the rows, as `summary` takes them, it has findings

@@ -40,7 +40,7 @@ pub struct Analysis<'a> {
 
 impl<'a> Analysis<'a> {
     /// From what the model remembers alone.
-    pub fn of(model: &'a Model) -> Self {
+    pub(crate) fn of(model: &'a Model) -> Self {
         let request = Request::default();
         let uncertainty = model.fit.uncertainty(request.level, request.threads);
         let uncertainty = uncertainty.unwrap_or(Err(Withheld::Unavailable));
@@ -64,11 +64,11 @@ impl<'a> Analysis<'a> {
         Ok(Self { model, uncertainty, diagnosis: Some(diagnosis), stability, request })
     }
 
-    pub fn interval(&self, unknown: Unknown, target: usize) -> Option<Interval> {
+    pub(crate) fn interval(&self, unknown: Unknown, target: usize) -> Option<Interval> {
         Some(self.uncertainty.as_ref().ok()?.of(unknown, target))
     }
 
-    pub fn quality(&self, target: usize) -> Quality {
+    pub(crate) fn quality(&self, target: usize) -> Quality {
         let remembered = || self.model.fit.quality(self.uncertainty.as_ref().ok(), target);
         self.diagnosis.as_ref().map_or_else(remembered, |diagnosis| diagnosis.quality)
     }

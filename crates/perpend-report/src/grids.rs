@@ -86,11 +86,10 @@ impl Analysis<'_> {
         };
         let r2 = named("R²", shown.clone().map(|target| figure(fit.outcomes[target].r2, 6)));
         let rows = self.model.unknowns().into_iter().map(estimates).chain([r2]).collect();
-        Grid {
-            header: named("", shown.clone().map(|it| format!("y{it}"))),
-            rows,
-            figures: shown.len(),
-        }
+        let names = self.model.targets.as_ref();
+        let name =
+            |target: usize| names.map_or_else(|| format!("y{target}"), |all| all[target].clone());
+        Grid { header: named("", shown.clone().map(name)), rows, figures: shown.len() }
     }
 
     pub(crate) fn accuracy_grid(&self) -> Option<Grid> {

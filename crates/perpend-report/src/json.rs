@@ -67,10 +67,10 @@ impl Analysis<'_> {
             "dependent": fit.dependent.iter().map(|&column| &*names[column]).collect::<Value>(),
             "weights": source.map(|source| &source.weights),
             "test": source.and_then(|source| source.test).map(assessment),
-            "l1": source.map(|source| source.l1),
-            "l2": source.map(|source| source.l2),
-            "standardize": source.map(|source| source.standardize),
-            "cross_validation": source.and_then(|source| source.tuning).map(|it| {
+            "l1": model.penalties().map(|[l1, _]| l1),
+            "l2": model.penalties().map(|[_, l2]| l2),
+            "standardize": model.standardize,
+            "cross_validation": model.tuning.map(|it| {
                 json!({ "folds": it.folds, "error": it.error, "std_error": it.std_error })
             }),
             "method": fit.method,
@@ -96,6 +96,7 @@ impl Analysis<'_> {
             ("diagnosis", json!(self.diagnosis_json())),
             ("stability", json!(self.stability_json())),
         ];
+        model.targets.iter().for_each(|names| object["targets"] = json!(names));
         statistics.into_iter().for_each(|(name, value)| object[name] = value);
         if let Some(test) = self.diagnosis.as_ref().and_then(|found| found.test.as_ref()) {
             (object["test"]["mae"], object["test"]["adjusted_r2"]) =

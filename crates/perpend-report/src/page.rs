@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use perpend_table::{Result, save_text};
+use perpend_table::{Result, write_atomically};
 
 use crate::figure::count;
 use crate::grids::{self, Grid};
@@ -73,7 +73,7 @@ impl Analysis<'_> {
 
     /// Writes the page, all of it or nothing.
     pub fn save_page(&self, path: &Path, extra: &[Plot]) -> Result<()> {
-        save_text(path, &self.page(extra)?)
+        write_atomically(path, &self.page(extra)?)
     }
 
     /// The summary as a piece of HTML, for a notebook.

@@ -90,7 +90,7 @@ pub fn rate_sweep(sweep: &RateSweep) -> Report {
 
 /// One line for each pair of penalties.
 pub fn path(models: &[Model]) -> Report {
-    let penalties = |model: &Model| model.source.as_ref().map_or([0.0; 2], |it| [it.l1, it.l2]);
+    let penalties = |model: &Model| model.penalties().unwrap_or_default();
     let rows = models.iter().map(|model| (penalties(model).map(short).to_vec(), Some(model)));
     Report {
         text: series(&["l1", "l2"], rows.collect()),

@@ -113,6 +113,7 @@ pub fn heading(model: &Model) -> Vec<String> {
         None if model.curve.is_some() => vec![count(fit.rows, "row")],
         None => array_heading(fit),
     };
+    lines.extend(penalty_lines(model));
     lines.extend(
         fit.record.is_reweighted().then(|| "Reweighted by each row's estimated variance".into()),
     );
@@ -129,18 +130,26 @@ fn table_heading(fit: &Fit, source: &Source) -> Vec<String> {
         rows +=
             &format!("; {} dropped for missing values ({})", source.rows_dropped, list(columns));
     }
-    let mut lines = vec![source.formula.clone(), rows];
-    let penalties = [("l1", source.l1), ("l2", source.l2)].into_iter().filter(|it| it.1 > 0.0);
+    vec![source.formula.clone(), rows]
+}
+
+fn penalty_lines(model: &Model) -> Vec<String> {
+    let (mut lines, [l1, l2]) = (Vec::new(), model.penalties().unwrap_or_default());
+    let penalties = [("l1", l1), ("l2", l2)].into_iter().filter(|it| it.1 > 0.0);
     let penalties: Vec<_> =
         penalties.map(|(name, value)| format!("{name} = {}", short(value))).collect();
     if !penalties.is_empty() {
-        let scale = if source.standardize { "standardized" } else { "raw" };
+        let scale = match model.standardize {
+            Some(true) => "standardized",
+            Some(false) => "raw",
+            None => "the",
+        };
         let penalties = penalties.join(" and ");
         lines.push(format!(
             "Penalty: {penalties} on {scale} coefficients; estimates are in the data's units"
         ));
     }
-    if let Some(tuning) = source.tuning {
+    if let Some(tuning) = model.tuning {
         let (folds, error, std_error) =
             (tuning.folds, figure(tuning.error, 6), figure(tuning.std_error, 3));
         lines.push(format!(

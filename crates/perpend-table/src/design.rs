@@ -63,6 +63,16 @@ impl Design {
         self.terms.iter().flatten()
     }
 
+    /// The columns of a table that the predictors read, with repeats.
+    pub fn inputs(&self) -> impl Iterator<Item = &str> {
+        self.variables().flat_map(Variable::columns)
+    }
+
+    /// The same, and then those of the response.
+    pub fn columns(&self) -> impl Iterator<Item = &str> {
+        self.inputs().chain(self.response.columns())
+    }
+
     pub fn categories(&self, term: usize) -> impl Iterator<Item = &str> {
         self.terms[term].iter().filter_map(Variable::category)
     }

@@ -50,7 +50,7 @@ pub enum Error {
 
 impl Error {
     /// For `map_err`: names the file that an operation failed on.
-    pub fn io(path: &Path) -> impl Fn(io::Error) -> Self {
+    pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
         |source| Self::Io { path: path.to_owned(), source }
     }
 

@@ -5,8 +5,7 @@ use std::path::Path;
 use perpend::faer::MatRef;
 
 use crate::predict::push_cell;
-use crate::saved::write_atomically;
-use crate::{Error, Result, Table};
+use crate::{Result, Table, write_atomically};
 
 /// W, or H turned on its side. The `labels` of the rows stand in a first column without a name, so
 /// the text reads back as a matrix.
@@ -25,7 +24,7 @@ pub fn factor_csv(factor: MatRef<'_, f64>, labels: Option<&[String]>) -> String 
 
 /// Writes [`factor_csv`]. Whatever happens, `path` holds all of the old file or all of the new.
 pub fn save_factor(factor: MatRef<'_, f64>, labels: Option<&[String]>, path: &Path) -> Result<()> {
-    write_atomically(path, factor_csv(factor, labels)).map_err(Error::io(path))
+    write_atomically(path, factor_csv(factor, labels))
 }
 
 /// The labels of the rows of a saved factor, if it has any.

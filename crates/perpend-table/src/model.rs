@@ -1,6 +1,8 @@
 //! A fit, with what it takes to name its coefficients and to predict from a table.
 
-use perpend::{Assessment, Binding, Fit, Unknown};
+use std::borrow::Cow;
+
+use perpend::{Assessment, Binding, CrossValidation, Fit, Unknown};
 
 use crate::CurveModel;
 use crate::design::{Design, Levels, Predictor};
@@ -18,6 +20,12 @@ pub struct Model {
     pub curve: Option<CurveModel>,
     /// For a fit of arrays, the names of the columns, if they came with any.
     pub columns: Option<Vec<String>>,
+    /// The same for its targets.
+    pub targets: Option<Vec<String>>,
+    /// Whether the penalty is on standardised coefficients. An older file of arrays does not say.
+    pub standardize: Option<bool>,
+    /// How the strengths did, if cross-validation chose them.
+    pub tuning: Option<Tuning>,
 }
 
 /// How a model was made from a table.
@@ -31,10 +39,6 @@ pub struct Source {
     pub l1: f64,
     /// The strength of the ridge penalty.
     pub l2: f64,
-    /// Whether the penalty is on standardised coefficients.
-    pub standardize: bool,
-    /// How the strengths did, if cross-validation chose them.
-    pub tuning: Option<Tuning>,
     /// The figures on the rows that were held out.
     pub test: Option<Assessment>,
     /// The declared spellings of a missing value, which hold for predictions too.
@@ -56,15 +60,26 @@ pub struct Tuning {
     pub std_error: f64,
 }
 
+impl Tuning {
+    /// The figures at the choice of a search over so many `folds`.
+    pub fn new(found: &CrossValidation, folds: usize) -> Self {
+        Self { folds, error: found.errors[found.chosen], std_error: found.std_errors[found.chosen] }
+    }
+}
+
 impl Model {
     /// A fit of arrays, with any number of targets.
     pub fn new(fit: Fit) -> Self {
-        Self { fit, source: None, active: Vec::new(), curve: None, columns: None }
-    }
-
-    /// Records the strengths at which a table was fitted.
-    pub fn set_penalties(&mut self, l1: f64, l2: f64) {
-        self.source.iter_mut().for_each(|source| (source.l1, source.l2) = (l1, l2));
+        Self {
+            fit,
+            source: None,
+            active: Vec::new(),
+            curve: None,
+            columns: None,
+            targets: None,
+            standardize: None,
+            tuning: None,
+        }
     }
 
     /// The strengths of the lasso and of the ridge, if they are known.
@@ -80,6 +95,14 @@ impl Model {
                 source.predictors.iter().map(|column| column.name.clone()).collect()
             }
             _ => self.columns.clone().unwrap_or_else(|| array_names(self.fit.columns()).collect()),
+        }
+    }
+
+    /// The names by which the columns of a data frame are matched, if the model has any.
+    pub fn column_names(&self) -> Option<Cow<'_, [String]>> {
+        match self.source {
+            Some(_) => Some(self.input_names().into()),
+            None => self.columns.as_deref().map(Cow::from),
         }
     }
 

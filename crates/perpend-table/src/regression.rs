@@ -4,20 +4,20 @@ use std::mem::take;
 use std::sync::Arc;
 
 use perpend::{
-    Choice, Constraint, CrossValidation, Data, Fit, Folds, Grid, Holdout, Problem, Settings,
-    Threads,
+    CrossValidation, Data, Fit, Folds, Holdout, Problem, Settings, Specification, Threads,
 };
 use perpend_cuda::{Gpu, GpuRows};
 
 use crate::arrow::in_place;
-use crate::comparison::Names;
+use crate::constraint::Names;
 use crate::design::{Design, Predictor};
 use crate::formula::Formula;
 use crate::model::unknowns;
 use crate::rows::{self, Dealer, Digested, Parts, Passes};
 use crate::stored::DigestReader;
 use crate::{
-    Error, Model, Naming, PenaltyWeights, Requirement, Result, Source, Table, Tuning, grammar,
+    Error, Model, Naming, PenaltyWeights, Requirement, Result, Search, Source, Table, Tuning,
+    grammar,
 };
 
 /// What to fit: `Regression { l2: 0.1, ..Regression::new("price ~ .")? }`.
@@ -49,23 +49,12 @@ pub struct ParsedFormula {
     pub(crate) formula: Formula,
 }
 
-/// The settings of cross-validation.
-#[derive(Clone, Debug)]
-pub struct Search {
-    pub grid: Grid,
-    pub folds: Folds,
-    /// For grouped folds, the column of each row's group, which `.` leaves out.
-    pub groups: Option<String>,
-    pub choice: Choice,
-}
-
 /// A table that has been read for a regression, ready for any number of fits.
 pub struct Prepared<'a> {
     regression: &'a Regression,
     source: Source,
     names: Names,
-    constraints: Vec<Constraint>,
-    penalty_weights: Option<Vec<f64>>,
+    specification: Specification,
     training: Box<dyn Data>,
     test: Option<Box<dyn Data>>,
     validation: Option<Box<dyn Data>>,
@@ -179,18 +168,12 @@ impl Regression {
 
         let Digested { design, levels, predictors, rows_dropped, dropped_by_column, .. } = found;
         let names = names(&design, &predictors)?;
-        let naming = Naming::of(&names);
-        let constraints = naming.constraints(self.requirements.clone())?;
-        let penalty_weights =
-            self.penalty_weights.as_ref().map(|it| naming.penalty_weights(it)).transpose()?;
-        drop(naming);
+        let specification = self.specification(&names)?;
         let source = Source {
             formula: self.formula.text.clone(),
             weights: weighted_by,
             l1: self.l1,
             l2: self.l2,
-            standardize: self.standardize,
-            tuning: None,
             test: None,
             missing,
             rows_dropped,
@@ -203,13 +186,23 @@ impl Regression {
             regression: self,
             source,
             names,
-            constraints,
-            penalty_weights,
+            specification,
             training,
             test,
             validation,
             parts: self.search.is_some().then_some(parts),
         })
+    }
+
+    pub(crate) fn specification(&self, names: &Names) -> Result<Specification> {
+        let Self { l1, l2, standardize, ref requirements, ref penalty_weights, .. } = *self;
+        let requirements = requirements.iter().cloned();
+        Naming::of(names).specification(
+            requirements,
+            [l1, l2],
+            standardize,
+            penalty_weights.as_ref(),
+        )
     }
 
     /// The rows, on the GPU if there is one.
@@ -251,13 +244,7 @@ impl Regression {
 impl Prepared<'_> {
     /// The problem on the training rows.
     pub fn problem(&self) -> Problem<'_> {
-        let Regression { l1, l2, standardize, .. } = *self.regression;
-        (Problem::new(&*self.training).intercept(self.source.design.intercept))
-            .l1(l1)
-            .l2(l2)
-            .standardize(standardize)
-            .penalty_weights(self.penalty_weights.as_deref())
-            .subject_to(&self.constraints)
+        self.specification.problem(&*self.training)
     }
 
     /// `settings`, with the validation rows.
@@ -284,8 +271,14 @@ impl Prepared<'_> {
         fit.record.held_out = [self.regression.test_size, self.regression.validation_size];
         fit.record.is_weighted = self.source.weights.is_some();
         let test = self.test().map(|rows| fit.assess(rows, threads)).transpose()?;
-        let source = Some(Source { test, ..self.source.clone() });
-        Ok(Model { active: fit.bindings(&self.constraints), source, ..Model::new(fit) })
+        // Along a path or a sweep, each fit has penalties or constraints of its own.
+        let [l1, l2] = fit.record.penalties().unwrap_or([self.source.l1, self.source.l2]);
+        Ok(Model {
+            active: fit.bindings(fit.record.constraints()),
+            source: Some(Source { l1, l2, test, ..self.source.clone() }),
+            standardize: Some(self.specification.standardize),
+            ..Model::new(fit)
+        })
     }
 
     /// The errors along the grid, and the model at the chosen penalties.
@@ -304,11 +297,8 @@ impl Prepared<'_> {
             *choice,
             &self.settings(settings),
         )?;
-        let (k, mut model) = (found.chosen, self.model(found.fit.clone(), settings.threads)?);
-        model.set_penalties(found.l1[k], found.l2[k]);
-        let tuning =
-            Tuning { folds: folds.count(), error: found.errors[k], std_error: found.std_errors[k] };
-        model.source.iter_mut().for_each(|source| source.tuning = Some(tuning));
+        let tuning = Some(Tuning::new(&found, folds.count()));
+        let model = Model { tuning, ..self.model(found.fit.clone(), settings.threads)? };
         Ok((found, model))
     }
 }

@@ -30,8 +30,7 @@ impl Model {
         let (source, header) = (self.table_source()?, table.header());
         let design = &source.design;
         let weights = source.weights.as_deref().filter(|name| header.has(name));
-        let inputs = design.variables().flat_map(|variable| variable.columns());
-        table.select(header.find_all(inputs.chain(design.response.columns()).chain(weights))?)?;
+        table.select(header.find_all(design.columns().chain(weights))?)?;
         table.declare_missing(&source.missing);
         let found = Digested {
             design: design.clone(),
@@ -45,9 +44,13 @@ impl Model {
         Ok(Box::new(Passes::new(table, &found, weights, None, threads)?.into_source(self.fit.rows)))
     }
 
-    /// What is left of `~`, or `y` for arrays.
+    /// What is left of `~`, or for arrays the name of the target, by default `y`.
     pub fn response_name(&self) -> String {
-        self.source.as_ref().map_or_else(|| "y".into(), |source| source.design.response.name())
+        match (&self.source, self.targets.as_deref()) {
+            (Some(source), _) => source.design.response.name(),
+            (None, Some([name])) => name.clone(),
+            _ => "y".into(),
+        }
     }
 
     /// The columns that a linear model or a curve reads.
@@ -95,13 +98,7 @@ impl Model {
             let rss = test.rss * (found.rmse / test.rmse).powi(2);
             *test = Assessment { rss, rmse: found.rmse, r2: found.r2, ..*test };
         }
-        Ok(Self {
-            active: fit.bindings(fit.record.constraints()),
-            fit,
-            source,
-            curve: None,
-            columns: self.columns.clone(),
-        })
+        Ok(Self { active: fit.bindings(fit.record.constraints()), fit, source, ..self.clone() })
     }
 
     /// For a curve of one column, a sample of the rows as pairs of that and the response.

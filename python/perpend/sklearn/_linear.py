@@ -1,5 +1,6 @@
 """Linear regression under constraints and penalties."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral
 from typing import Any, Literal, Self
@@ -55,21 +56,20 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):
         options = {name: getattr(self, name) for name in _OPTIONS}
         if isinstance(options["constraints"], Iterator):
             raise ValueError("constraints must be a list: an iterator would be empty at a refit")
-        has_named_bounds = any(hasattr(options[side], "items") for side in ("lower", "upper"))
-        is_named = options["constraints"] is not None or options["penalty_weights"] is not None
-        if is_named or has_named_bounds:
-            options["_column_names"] = self._column_names()
+        options["_column_names"] = self._column_names()
         return options | {"intercept": self.fit_intercept, "seed": seed_of(self.random_state)}
 
     def _column_names(self) -> list[str] | None:
         if not hasattr(self, "feature_names_in_"):
             return None
-        names, seen = list(self.feature_names_in_), {"Intercept"} if self.fit_intercept else set()
-        for name in names:
-            if name in seen:
-                raise ValueError(f"two coefficients would be named `{name}`; rename the column")
-            seen.add(name)
-        return names
+        names = self.feature_names_in_.tolist()
+        unknowns = ["Intercept", *names] if self.fit_intercept else names
+        if len(set(unknowns)) == len(unknowns):
+            return names
+        if any(_may_hold_names(name, getattr(self, name)) for name in _OPTIONS):
+            [(name, _)] = Counter(unknowns).most_common(1)
+            raise ValueError(f"two coefficients would be named `{name}`; rename the column")
+        return None
 
     def _adopt(self, fit: Fit | list[Fit]) -> Self:
         self.fit_: Fit | list[Fit] = fit
@@ -91,6 +91,10 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _may_hold_names(option: str, value: object) -> bool:
+    return hasattr(value, "items") or (option == "constraints" and value is not None)
 
 
 class LeastSquares(_Linear):

@@ -3,13 +3,11 @@
 use std::num::ParseFloatError;
 
 use clap::Args;
-use perpend::{Choice, Constraint, Folds, Grid, Limits, Strengths};
+use perpend::{Choice, Constraint, Grid, Limits, Strengths};
 use perpend_table::{PenaltyWeights, Regression, Requirement, Search};
 
 use super::numbers;
 use crate::failure::Failure;
-
-const DEFAULT_FOLDS: usize = 5;
 
 #[derive(Args)]
 #[command(next_help_heading = "Problem")]
@@ -48,7 +46,8 @@ pub struct Problem {
     #[arg(long, value_name = "LIST", value_parser = penalty_weights, allow_hyphen_values = true)]
     pub penalty_weights: Option<PenaltyWeights>,
 
-    /// Penalise each coefficient times its column's deviation [default, except for solve]
+    /// Penalise each coefficient times its column's deviation [default, except for solve and
+    /// online gradient steps]
     #[arg(long, overrides_with = "no_standardize")]
     pub standardize: bool,
 
@@ -140,12 +139,7 @@ impl Problem {
                 "--folds, --groups, --ordered and --rule need `fit` with --l1 cv or --l2 cv";
             return if is_asked { Err(Failure::Usage(refusal.into())) } else { Ok(None) };
         }
-        let count = self.folds.unwrap_or(DEFAULT_FOLDS);
-        let folds = match (&self.groups, self.ordered) {
-            (Some(_), _) => Folds::Grouped(count),
-            (None, true) => Folds::Ordered(count),
-            (None, false) => Folds::Shuffled(count),
-        };
+        let folds = Search::folds(self.folds, self.groups.is_some(), self.ordered)?;
         Ok(Some(Search {
             grid,
             folds,

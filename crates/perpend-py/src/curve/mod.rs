@@ -3,9 +3,9 @@
 mod function;
 
 pub use function::{predict, score};
-use perpend::{Constraint, CurveSearch};
+use perpend::CurveSearch;
 use perpend_table::{CurveRegression, Model, Parameters};
-use pyo3::exceptions::{PyTypeError, PyUserWarning};
+use pyo3::exceptions::PyUserWarning;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 
@@ -13,12 +13,12 @@ use crate::array::Array;
 use crate::error::{bad_input, exception, warn_about};
 use crate::fit::Fit;
 use crate::interrupt::interruptible;
-use crate::options::{Extras, Options, limits, name_the_option};
+use crate::options::{Extras, Options, entries, refuse};
 use crate::source::Source;
 
 type Any<'py> = Bound<'py, PyAny>;
 
-const OWN: Extras = &["start", "fixed", "lower", "upper", "method", "starts", "spread", "jacobian"];
+const OWN: Extras = &["start", "fixed", "method", "starts", "spread", "jacobian"];
 
 const LINEAR_ONLY: Extras =
     &["intercept", "l1", "l2", "standardize", "penalty_weights", "validation", "validation_size"];
@@ -46,7 +46,7 @@ pub fn curve_fit<'py>(
     y: Option<&Any<'py>>,
     options: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Fit> {
-    refuse("curve_fit", options, LINEAR_ONLY)?;
+    refuse("curve_fit", options, |name| LINEAR_ONLY.contains(&name))?;
     let (py, options) = (model.py(), Options::new(options, OWN)?);
     let fit = match (model.cast::<PyString>(), y) {
         (Ok(formula), None) => fit_formula(formula.to_str()?, data, &options)?.into(),
@@ -70,16 +70,6 @@ pub fn curve_fit<'py>(
         PyErr::warn(py, &py.get_type::<PyUserWarning>(), &std::ffi::CString::new(note)?, 1)?;
     }
     Ok(fit)
-}
-
-/// Raises for any of `names` among the options.
-pub fn refuse(function: &str, options: Option<&Bound<'_, PyDict>>, names: Extras) -> PyResult<()> {
-    for (name, _) in options.into_iter().flatten().filter(|(_, value)| !value.is_none()) {
-        if names.contains(&name.extract()?) {
-            return Err(PyTypeError::new_err(format!("{function} takes no {name}")));
-        }
-    }
-    Ok(())
 }
 
 fn fit_formula(formula: &str, data: &Any<'_>, options: &Options<'_>) -> PyResult<Model> {
@@ -110,7 +100,7 @@ fn parameters(
     };
     let start = match options.extra("start") {
         None => Vec::new(),
-        Some(start) if start.hasattr("items")? => named("start", start)?,
+        Some(start) if start.hasattr("items")? => entries("start", start)?,
         Some(start) => {
             let values = Array::new("start", start)?.flat()?;
             name_list(values.len())?.into_iter().zip(values).collect()
@@ -118,35 +108,14 @@ fn parameters(
     };
     let fixed = match options.extra("fixed") {
         None => Vec::new(),
-        Some(fixed) if fixed.hasattr("items")? => named("fixed", fixed)?,
+        Some(fixed) if fixed.hasattr("items")? => entries("fixed", fixed)?,
         Some(fixed) if fixed.is_instance_of::<PyString>() => vec![(fixed.extract()?, None)],
         Some(_) => Vec::from_iter(
             options.extract::<Vec<String>>("fixed")?.into_iter().flatten().map(|name| (name, None)),
         ),
     };
-    let mut parameters =
+    let parameters =
         Parameters { start, fixed, requirements: options.requirements.clone(), search };
-    for (side, is_lower) in [("lower", true), ("upper", false)] {
-        let Some(given) = options.extra(side) else { continue };
-        if given.hasattr("items")? {
-            let mut bound = |(name, limit): (String, f64)| parameters.bound(&name, limit, is_lower);
-            named(side, given)?.into_iter().try_for_each(&mut bound).map_err(exception)?;
-        } else {
-            let limits = limits(side, given)?;
-            let bounds =
-                if is_lower { Constraint::lower(limits) } else { Constraint::upper(limits) };
-            parameters.requirements.push(bounds.into());
-        }
-    }
     Options::check_widths(&options.widths, parameters.names().len()).map_err(exception)?;
     Ok(parameters)
-}
-
-/// The entries of a mapping from names.
-fn named<'py, T: FromPyObjectOwned<'py>>(
-    option: &str,
-    given: &Any<'py>,
-) -> PyResult<Vec<(String, T)>> {
-    let entries = given.call_method0("items")?.try_iter()?.map(|entry| entry?.extract());
-    entries.collect::<PyResult<_>>().map_err(|error| name_the_option(option, given, error))
 }

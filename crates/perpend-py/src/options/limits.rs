@@ -1,42 +1,42 @@
 //! The keywords that hold a number for each coefficient: bounds, rows and the weights of a penalty.
 
-use perpend::{Constraint, Limits, Unknown};
+use perpend::{Constraint, Limits};
 use perpend_table::{PenaltyWeights, Requirement};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFloat, PyInt};
+use pyo3::types::{PyFloat, PyInt, PyMapping};
 
-use super::Options;
+use super::{Options, extract};
 use crate::array::Array;
 use crate::error::{bad_input, exception};
+use crate::labels::{is_plain, labels};
 
 impl<'py> Options<'py> {
     /// A number, one for each coefficient, or some by name in a dict or a pandas series.
     pub(super) fn add_bounds(&mut self, is_lower: bool, given: &Bound<'py, PyAny>) -> PyResult<()> {
-        let (name, relation) = if is_lower { ("lower", ">=") } else { ("upper", "<=") };
-        let Some(named) = by_name(given)? else {
+        let name = if is_lower { "lower" } else { "upper" };
+        let Some(named) = by_name(name, given)? else {
             let bound = if is_lower { Constraint::lower } else { Constraint::upper };
             self.requirements.push(bound(limits(name, given)?).into());
             return Ok(());
         };
-        let open = if is_lower { f64::NEG_INFINITY } else { f64::INFINITY };
-        for (column, limit) in named.into_iter().filter(|it| it.1 != open) {
-            let text = format!("`{column}` {relation} {limit:?}");
-            self.requirements.push(Requirement::parse(&text).map_err(exception)?);
+        for (column, limit) in named {
+            let bound = Requirement::bound(&column, limit, is_lower);
+            self.requirements.extend(bound.map_err(exception)?);
         }
         Ok(())
     }
 
-    /// A x = b or A x ≤ b. A vector counts as a single row.
+    /// A x = b or A x ≤ b. A vector counts as a single row, and labelled columns go by name.
     pub(super) fn add_rows(
         &mut self,
         [a_name, b_name]: [&'static str; 2],
         a: Option<Bound<'py, PyAny>>,
         b: Option<Bound<'py, PyAny>>,
     ) -> PyResult<()> {
-        let (rows, limits) = match (a, b) {
+        let (rows, limits, labels) = match (a, b) {
             (None, None) => return Ok(()),
             (Some(a), Some(b)) => {
-                (Array::new(a_name, &a)?.rows()?, Array::new(b_name, &b)?.flat()?)
+                (Array::new(a_name, &a)?.rows()?, Array::new(b_name, &b)?.flat()?, labels(&a))
             }
             _ => return Err(bad_input(format!("{a_name} and {b_name} must be given together"))),
         };
@@ -47,12 +47,12 @@ impl<'py> Options<'py> {
                 limits.len()
             )));
         }
-        self.widths.extend(rows.first().map(|row| (a_name, row.len())));
+        self.widths
+            .extend(rows.first().filter(|_| labels.is_none()).map(|row| (a_name, row.len())));
         for (index, (row, limit)) in rows.into_iter().zip(limits).enumerate() {
-            let terms = (0..).map(Unknown::Coefficient).zip(row).collect();
             let lower = if a_name == "A_eq" { limit } else { f64::NEG_INFINITY };
-            self.requirements
-                .push(Constraint::linear(format!("{a_name}[{index}]"), terms, lower, limit).into());
+            let label = format!("{a_name}[{index}]");
+            self.requirements.push(Requirement::row(label, labels.clone(), row, [lower, limit]));
         }
         Ok(())
     }
@@ -71,22 +71,23 @@ pub fn limits(name: &'static str, object: &Bound<'_, PyAny>) -> PyResult<Limits>
 }
 
 pub(super) fn penalty_weights(value: &Bound<'_, PyAny>) -> PyResult<PenaltyWeights> {
-    match by_name(value)? {
+    match by_name("penalty_weights", value)? {
         Some(named) => Ok(PenaltyWeights::Named(named)),
         None => Array::new("penalty_weights", value)?.vector().map(PenaltyWeights::Each),
     }
 }
 
-/// The entries of a dict, or of a pandas series whose labels are text.
-fn by_name(value: &Bound<'_, PyAny>) -> PyResult<Option<Vec<(String, f64)>>> {
-    let is_number = value.is_instance_of::<PyFloat>() || value.is_instance_of::<PyInt>();
-    if is_number || !value.is_instance_of::<PyDict>() && crate::labels::labels(value).is_none() {
-        return Ok(None);
-    }
-    value
-        .call_method0("items")?
-        .try_iter()?
-        .map(|item| item?.extract())
-        .collect::<PyResult<_>>()
-        .map(Some)
+/// The entries of a mapping, or of a pandas series whose labels are text.
+fn by_name(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Option<Vec<(String, f64)>>> {
+    let is_named =
+        !is_plain(value) && (value.cast::<PyMapping>().is_ok() || labels(value).is_some());
+    is_named.then(|| entries(name, value)).transpose()
+}
+
+/// The entries of a mapping from names, which is the option `name`.
+pub fn entries<'py, T: FromPyObjectOwned<'py>>(
+    name: &str,
+    value: &Bound<'py, PyAny>,
+) -> PyResult<Vec<(String, T)>> {
+    value.call_method0("items")?.try_iter()?.map(|entry| extract(name, &entry?)).collect()
 }

@@ -2,10 +2,10 @@
 
 mod limits;
 
-pub use limits::limits;
 use limits::penalty_weights;
-use perpend::{Choice, Constraint, Limits, Settings, Start, Strengths, Threads};
-use perpend_table::{PenaltyWeights, Requirement};
+pub use limits::{entries, limits};
+use perpend::{Choice, Constraint, Limits, Settings, Specification, Start, Strengths, Threads};
+use perpend_table::{Naming, PenaltyWeights, Requirement};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
@@ -15,7 +15,8 @@ use crate::error::{bad_input, exception};
 use crate::fit::Fit;
 use crate::objects;
 
-const READING: [&str; 6] = ["missing", "separator", "decimal", "header_row", "no_header", "sheet"];
+pub const READING: [&str; 6] =
+    ["missing", "separator", "decimal", "header_row", "no_header", "sheet"];
 const DESCENT: [&str; 4] = ["learning_rate", "batch_size", "momentum", "decay"];
 
 /// The options that only some functions take.
@@ -70,7 +71,9 @@ impl<'py> Options<'py> {
             } else if let Some(&extra) = extras.iter().find(|&&extra| extra == name) {
                 options.extras.extend((!value.is_none()).then_some((extra, value)));
             } else if DESCENT.contains(&name) {
-                descent.get_or_insert_with(|| PyDict::new(value.py())).set_item(name, value)?;
+                if !value.is_none() {
+                    descent.get_or_insert_with(|| PyDict::new(value.py())).set_item(name, value)?;
+                }
             } else if let Err(error) = options.read(name, &value) {
                 return Err(name_the_option(name, &value, error));
             }
@@ -87,10 +90,22 @@ impl<'py> Options<'py> {
     }
 
     pub fn extract<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
-        let extract = |value: &Bound<'py, PyAny>| {
-            value.extract().map_err(|error: T::Error| name_the_option(name, value, error.into()))
-        };
-        self.extra(name).map(extract).transpose()
+        self.extra(name).map(|value| extract(name, value)).transpose()
+    }
+
+    /// The problem that they state about so many columns of arrays. It takes the requirements.
+    pub fn specification(
+        &mut self,
+        columns: usize,
+        names: Option<&[String]>,
+    ) -> perpend_table::Result<Specification> {
+        Self::check_widths(&self.widths, columns)?;
+        Naming::of_columns(names, columns, self.intercept.unwrap_or(false)).specification(
+            std::mem::take(&mut self.requirements),
+            [self.l1.fixed, self.l2.fixed],
+            self.standardize.unwrap_or(false),
+            self.penalty_weights.as_ref(),
+        )
     }
 
     pub fn choice(&self) -> PyResult<Choice> {
@@ -149,6 +164,7 @@ impl<'py> Options<'py> {
             "callback" => self.run.callback = given.map(|it| it.clone().unbind()),
             "progress" => self.run.progress = value.is_truthy()?,
             "keep_coef" => settings.keep_coef = value.is_truthy()?,
+            _ if READING.contains(&name) && given.is_none() => {}
             _ if READING.contains(&name) => {
                 self.reading
                     .get_or_insert_with(|| PyDict::new(value.py()))
@@ -165,13 +181,7 @@ impl<'py> Options<'py> {
             all: &Bound<'py, PyDict>,
             name: &str,
         ) -> PyResult<Option<T>> {
-            let Some(value) = all.get_item(name)?.filter(|it| !it.is_none()) else {
-                return Ok(None);
-            };
-            value
-                .extract()
-                .map(Some)
-                .map_err(|it: T::Error| name_the_option(name, &value, it.into()))
+            all.get_item(name)?.map(|value| extract(name, &value)).transpose()
         }
         let (rate, size) = (get(given, "learning_rate")?, get(given, "batch_size")?);
         let (momentum, decay) = (get(given, "momentum")?, get(given, "decay")?);
@@ -185,15 +195,17 @@ impl<'py> Options<'py> {
 
 impl Strength {
     fn new(name: &'static str, value: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let grid = match value.extract::<&str>() {
-            Ok("cv" | "auto") => Strengths::Auto,
-            Ok(other) => {
+        // A failed extraction would build an exception, for which a small fit has no time.
+        let word = value.cast::<PyString>().ok().map(|word| word.to_str()).transpose()?;
+        let grid = match word {
+            Some("cv" | "auto") => Strengths::Auto,
+            Some(other) => {
                 return Err(bad_input(format!(
                     "{name} is {other:?}; it must be a number, a list, \"auto\" or \"cv\""
                 )));
             }
-            Err(_) if value.is_none() => Strengths::Fixed,
-            Err(_) => match limits(name, value)? {
+            None if value.is_none() => Strengths::Fixed,
+            None => match limits(name, value)? {
                 Limits::All(fixed) => return Ok(Self { fixed, grid: Strengths::Fixed }),
                 Limits::Each(each) => Strengths::Given(each),
             },
@@ -223,8 +235,37 @@ impl Run {
     }
 }
 
+/// The keyword arguments that are not `None`.
+pub fn stated<'py>(
+    given: Option<&Bound<'py, PyDict>>,
+) -> impl Iterator<Item = (Bound<'py, PyAny>, Bound<'py, PyAny>)> {
+    given.into_iter().flatten().filter(|(_, value)| !value.is_none())
+}
+
+/// Raises for the first of the `given` options that `function` does not take.
+pub fn refuse(
+    function: &str,
+    given: Option<&Bound<'_, PyDict>>,
+    is_refused: impl Fn(&str) -> bool,
+) -> PyResult<()> {
+    for (name, _) in stated(given) {
+        if is_refused(name.extract()?) {
+            return Err(PyTypeError::new_err(format!("{function} takes no {name}")));
+        }
+    }
+    Ok(())
+}
+
+/// The value of the option `name`.
+pub fn extract<'py, T: FromPyObjectOwned<'py>>(
+    name: &str,
+    value: &Bound<'py, PyAny>,
+) -> PyResult<T> {
+    value.extract().map_err(|error: T::Error| name_the_option(name, value, error.into()))
+}
+
 /// Python's own conversions say what was wrong, but not with which option.
-pub fn name_the_option(name: &str, value: &Bound<'_, PyAny>, error: PyErr) -> PyErr {
+fn name_the_option(name: &str, value: &Bound<'_, PyAny>, error: PyErr) -> PyErr {
     let py = value.py();
     if error.is_instance_of::<pyo3::exceptions::PyOverflowError>(py) {
         bad_input(format!("{name} is {value}; it must not be negative, or that large"))

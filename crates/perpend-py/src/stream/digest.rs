@@ -10,12 +10,12 @@ use pyo3::types::{PyBytes, PyInt, PyString, PyType};
 
 use super::rows::with_rows;
 use super::shared::Shared;
-use super::{Any, Keywords, specification};
+use super::{Any, Keywords};
 use crate::error::{bad_input, exception, warn_about};
 use crate::fit::Fit;
 use crate::interrupt::interruptible;
 use crate::labels;
-use crate::options::Options;
+use crate::options::{Options, stated};
 use crate::source::Source;
 
 /// A summary of any number of rows, whose size depends only on the columns. It gives the same fit
@@ -90,7 +90,7 @@ impl Kept {
     fn update_with_arrays(&mut self, py: Python<'_>, rows: &Arrays<'_>) -> PyResult<()> {
         let contents = &mut self.contents;
         interruptible(py, Threads::default(), |threads| {
-            if let Some(digest) = contents.as_mut().and_then(SavedDigest::of_arrays) {
+            if let Some(digest) = contents.as_mut().and_then(SavedDigest::array_digest_mut) {
                 return digest.update_arrays(rows, threads);
             }
             let mut digest = perpend::Digest::new(rows.shape().columns, rows.shape().targets);
@@ -99,7 +99,7 @@ impl Kept {
     }
 
     fn solve_arrays(&self, py: Python<'_>, options: Option<&Keywords<'_>>) -> PyResult<Fit> {
-        let options = Options::new(options, &[])?;
+        let mut options = Options::new(options, &[])?;
         options.refuse_grid()?;
         let needs_rows = options.weights.is_some()
             || options.validation.is_some()
@@ -113,16 +113,16 @@ impl Kept {
             ));
         }
         let digest = self.contents()?.data();
-        let (specification, run) = (
-            specification(&options, digest.columns(), self.names()).map_err(exception)?,
-            &options.run,
-        );
+        let columns = options.column_names.take().or_else(|| self.names().map(Vec::from));
+        let specification = options.specification(digest.columns(), columns.as_deref());
+        let (specification, run) = (specification.map_err(exception)?, &options.run);
         let fit = interruptible(py, run.settings.threads, |threads| {
             run.watched(threads, |settings| specification.problem(digest).solve_with(settings))
         })?;
         warn_about(py, [&fit])?;
-        let model = Model { columns: self.names().map(<[String]>::to_vec), ..Model::new(fit) };
-        Ok(Fit::new(model, specification.constraints, self.has_target_axis))
+        let model =
+            Model { columns, standardize: Some(specification.standardize), ..Model::new(fit) };
+        Ok(Fit::unmarked(model, self.has_target_axis))
     }
 }
 
@@ -153,7 +153,7 @@ impl Digest {
         reading: Option<&Keywords<'py>>,
     ) -> PyResult<()> {
         let kept = &mut *self.0.turn(X.py())?;
-        match (kept.formula.clone(), y, weights, reading) {
+        match (kept.formula.clone(), y, weights, stated(reading).next()) {
             (None, Some(y), _, None) => {
                 let x = &labels::in_order(X, kept.names())?;
                 with_rows(x, y, weights, |rows| kept.update_with_arrays(X.py(), &rows))?;

@@ -9,16 +9,14 @@ pub use digest::Digest;
 use numpy::PyArray1;
 use numpy::prelude::*;
 pub use online::Online;
-use perpend::{Rolling, Specification, Standing, Trace};
-use perpend_table::Naming;
-use pyo3::exceptions::PyTypeError;
+use perpend::{Rolling, Standing, Trace};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 
 use crate::error::{ConvergenceWarning, bad_input};
 use crate::job::{self, Needs};
 use crate::objects::build;
-use crate::options::Options;
+use crate::options::{Options, refuse};
 
 type Any<'py> = Bound<'py, PyAny>;
 type Keywords<'py> = Bound<'py, PyDict>;
@@ -63,13 +61,14 @@ pub fn rolling<'py>(
             "rolling takes the arrays X and y; `perpend online` takes a formula",
         ));
     }
-    let options = read_options(options, &["weights"], &["min_rows", "solve_dependent"])?;
+    let mut options =
+        read_options("rolling", options, &["weights"], &["min_rows", "solve_dependent"])?;
     let length = |rows| {
         usize::try_from(rows)
             .map_err(|_| bad_input(format!("window is {rows}; it must be at least 1")))
     };
     let rolling = read_rolling(window.map(length).transpose()?, &options)?;
-    let trace = job::run(X, y, options, Needs::default(), |job| {
+    let trace = job::run(X, y, &mut options, Needs::default(), |job| {
         Ok(job.problem.rolling(&rolling, job.settings.threads)?)
     })?;
     to_python(X.py(), trace)
@@ -77,16 +76,14 @@ pub fn rolling<'py>(
 
 /// Takes the options of the problem, the usual ones that are `also` named, and the `extras`.
 fn read_options<'py>(
+    function: &str,
     given: Option<&Keywords<'py>>,
     also: &[&str],
     extras: &'static [&'static str],
 ) -> PyResult<Options<'py>> {
-    for (name, _) in given.into_iter().flatten() {
-        let name = name.extract()?;
-        if ![&PROBLEM, also, extras].iter().any(|names| names.contains(&name)) {
-            return Err(PyTypeError::new_err(format!("unexpected keyword argument '{name}'")));
-        }
-    }
+    refuse(function, given, |name| {
+        ![&PROBLEM, also, extras].iter().any(|all| all.contains(&name))
+    })?;
     let options = Options::new(given, extras)?;
     options.refuse_grid().map(|()| options)
 }
@@ -94,28 +91,6 @@ fn read_options<'py>(
 fn read_rolling(window: Option<usize>, options: &Options<'_>) -> PyResult<Rolling> {
     let solve_dependent = options.extract("solve_dependent")?.unwrap_or(false);
     Ok(Rolling { window, min_rows: options.extract("min_rows")?, solve_dependent })
-}
-
-/// The problem that the options state about so many columns.
-pub fn specification(
-    options: &Options<'_>,
-    columns: usize,
-    names: Option<&[String]>,
-) -> perpend_table::Result<Specification> {
-    Options::check_widths(&options.widths, columns)?;
-    let intercept = options.intercept.unwrap_or(false);
-    let (naming, weights) = (
-        Naming::of_columns(options.column_names.as_deref().or(names), columns, intercept),
-        options.penalty_weights.as_ref(),
-    );
-    Ok(Specification {
-        intercept,
-        l1: options.l1.fixed,
-        l2: options.l2.fixed,
-        standardize: options.standardize.unwrap_or(false),
-        penalty_weights: weights.map(|it| naming.penalty_weights(it)).transpose()?,
-        constraints: naming.constraints(options.requirements.clone())?,
-    })
 }
 
 fn to_python(py: Python<'_>, trace: Trace) -> PyResult<Any<'_>> {

@@ -10,7 +10,7 @@ use pyo3::types::{PyBytes, PyDict, PyFloat, PyType};
 
 use super::rows::{is_one_row, matrix, with_rows};
 use super::shared::Shared;
-use super::{Any, Keywords, read_options, read_rolling, specification, to_python, warn_about};
+use super::{Any, Keywords, read_options, read_rolling, to_python, warn_about};
 use crate::error::{self, bad_input, exception};
 use crate::fit::Fit;
 use crate::interrupt::interruptible;
@@ -46,7 +46,7 @@ struct Kept {
 type State<'py> = (Bound<'py, PyDict>, Option<Bound<'py, PyBytes>>);
 
 fn read<'py>(given: Option<&Keywords<'py>>) -> PyResult<(Options<'py>, Memory)> {
-    let options = read_options(given, &["method"], &EXTRAS)?;
+    let options = read_options("Online", given, &["method"], &EXTRAS)?;
     let (rate, decay) = (options.extract("learning_rate")?, options.extract("decay")?);
     let method = options.run.settings.method.adjusted(|descent| {
         descent.learning_rate = rate.or(descent.learning_rate);
@@ -70,7 +70,7 @@ impl Kept {
 
     /// A data frame with the columns of the first, in their order.
     fn in_order<'py>(&self, x: &Any<'py>) -> PyResult<Any<'py>> {
-        labels::in_order(x, self.state.as_ref().and_then(|it| it.names.as_deref()))
+        labels::in_order(x, self.state.as_ref().and_then(Checkpoint::column_names).as_deref())
     }
 
     fn state(&self) -> PyResult<&Checkpoint> {
@@ -78,9 +78,9 @@ impl Kept {
     }
 
     fn fresh(&self, x: &Any<'_>, columns: usize) -> PyResult<perpend::Online> {
-        let (options, memory) = read(Some(self.options.bind(x.py())))?;
+        let (mut options, memory) = read(Some(self.options.bind(x.py())))?;
         let specification =
-            specification(&options, columns, labels::names(x).as_deref()).map_err(exception)?;
+            options.specification(columns, labels::names(x).as_deref()).map_err(exception)?;
         perpend::Online::new(columns, specification, memory).map_err(exception)
     }
 

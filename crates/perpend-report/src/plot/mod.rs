@@ -12,7 +12,7 @@ use std::path::Path;
 
 pub use fitted::curve_over;
 use perpend::Fit;
-use perpend_table::{Error, Result, save_text};
+use perpend_table::{Error, Result, write_atomically};
 pub use runs::rate_sweep;
 use runs::{Against, loss};
 pub use series::{OF_SWEEP, components, cross_validation, limit_sweep, path, rolling};
@@ -40,7 +40,7 @@ impl Plot {
 
     /// Writes all of it or nothing.
     pub fn save(&self, path: &Path) -> Result<()> {
-        check_path(path).and_then(|()| save_text(path, &self.svg))
+        check_path(path).and_then(|()| write_atomically(path, &self.svg))
     }
 }
 

@@ -22,7 +22,6 @@ use survey::Survey;
 use vectors::Vectors;
 pub use worker::{Partition, answer};
 
-use crate::design::{Design, Variable};
 use crate::rows::{Parts, no_rows};
 use crate::table::{Header, Origin};
 use crate::{Error, Input, Model, Place, Prepared, ReadOptions, Regression, Result, Table};
@@ -106,8 +105,8 @@ impl Regression {
     pub fn columns_among(&self, names: &[String], reserved: &[&str]) -> Result<Vec<usize>> {
         let mut table = without_rows(names)?;
         let design = self.formula.formula.expand(&mut table, reserved, Threads::default())?;
-        let used = predictor_columns(&design).chain(design.response.columns());
-        let mut positions = table.header().find_all(used.chain(reserved.iter().copied()))?;
+        let mut positions =
+            table.header().find_all(design.columns().chain(reserved.iter().copied()))?;
         positions.sort_unstable();
         Ok(positions)
     }
@@ -116,7 +115,7 @@ impl Regression {
 impl Model {
     /// Which of a table's columns, by position, a prediction needs.
     pub fn columns_among(&self, names: &[String]) -> Result<Vec<usize>> {
-        let used = self.source.iter().flat_map(|source| predictor_columns(&source.design));
+        let used = self.source.iter().flat_map(|source| source.design.inputs());
         without_rows(names)?.header().find_all(used)
     }
 
@@ -124,10 +123,6 @@ impl Model {
     pub fn predict_vectors(&self, vectors: &ArrayRef) -> Result<Vec<f64>> {
         Vectors::new(vectors)?.predict(&self.fit)
     }
-}
-
-fn predictor_columns(design: &Design) -> impl Iterator<Item = &str> {
-    design.variables().flat_map(Variable::columns)
 }
 
 fn without_rows(names: &[String]) -> Result<Table> {
@@ -160,8 +155,8 @@ fn settle(cluster: &dyn Cluster, plan: &mut Plan, wants_digests: bool) -> Result
         };
         let (dropped, all) = (&survey.provenance.dropped_by_column, survey.provenance.rows_dropped);
         let empty = Vec::from_iter(dropped.iter().filter(|it| it.1 == all).map(|it| it.0.clone()));
-        let is_any_left = predictor_columns(&survey.provenance.design)
-            .any(|name| !empty.iter().any(|it| it == name));
+        let is_any_left =
+            survey.provenance.design.inputs().any(|name| !empty.iter().any(|it| it == name));
         if survey.is_disputed && plan.texts.len() < survey.texts.len() {
             plan.texts = survey.texts.into_keys().collect();
         } else if survey.total_rows() > 0 && !survey.is_disputed {

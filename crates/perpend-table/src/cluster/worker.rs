@@ -251,8 +251,7 @@ impl Partition {
         for (part, window) in waiting.iter_mut().enumerate() {
             window.as_mut().map_or(Ok(()), |window| visit(part, window))?;
         }
-        let named = |(position, count): (usize, _)| (header.names[position].clone(), count);
-        let dropped_by_column = frame.dropped.by_column.into_iter().map(named).collect();
+        let dropped_by_column = frame.dropped.named(&header);
         let rows_dropped = frame.dropped.rows;
         Ok(Digested { rows, rows_dropped, dropped_by_column, ..Digested::of_numbers(design)? })
     }

@@ -16,7 +16,7 @@ use grid::Grid;
 use heading::{Heading, TwoHeaders};
 use sample::{Row, Rows};
 pub use separator::Separator;
-use stream::Stream;
+use stream::{Stream, Text};
 
 use crate::cell::{Mark, Notation};
 use crate::error::{Place, option};
@@ -37,6 +37,8 @@ pub struct TextReader {
     stream: Stream,
     dialect: Arc<Dialect>,
     has_started: bool,
+    /// Whether the rows before a malformed one are given out before its error.
+    is_eager: bool,
 }
 
 impl TextReader {
@@ -114,7 +116,18 @@ impl TextReader {
         let above = heading.data.checked_sub(1).and_then(|row| text.next_line(rows[row].end()));
         stream.skip(above.unwrap_or(0));
         let dialect = Dialect { header: Arc::new(header), separator, notations, is_sheet };
-        Ok(Self { stream, dialect: Arc::new(dialect), has_started: false })
+        Ok(Self { stream, dialect: Arc::new(dialect), has_started: false, is_eager: options.live })
+    }
+
+    /// The rows of `text` before the first malformed one, which waits for the next read.
+    fn sound_rows(&mut self, mut text: Text) -> Result<Grid> {
+        loop {
+            match Grid::new(Arc::clone(&self.dialect), text.clone()) {
+                Err(Error::Row { place: Place::Line(line) | Place::Row(line), .. })
+                    if self.stream.take_back(&mut text, line, self.dialect.separator) => {}
+                grid => return grid,
+            }
+        }
     }
 }
 
@@ -153,10 +166,17 @@ impl Reader for TextReader {
         const BYTES_PER_COLUMN: usize = 8 << 10;
         let bytes = (self.dialect.notations.len() * BYTES_PER_COLUMN).clamp(256 << 10, 4 << 20);
         let Some(text) = self.stream.read(bytes, self.dialect.separator)? else { return Ok(None) };
-        let (dialect, is_last) = (Arc::clone(&self.dialect), self.is_finished());
+        let dialect = Arc::clone(&self.dialect);
+        let decode: Box<dyn FnOnce() -> Result<Grid> + Send> = if self.is_eager {
+            let grid = self.sound_rows(text);
+            Box::new(|| grid)
+        } else {
+            Box::new(|| Grid::new(dialect, text))
+        };
+        let is_last = self.is_finished();
         let is_first = !std::mem::replace(&mut self.has_started, true);
         Ok(Some(Box::new(move || {
-            let grid = Grid::new(dialect, text)?;
+            let grid = decode()?;
             // A short last block cannot show that a label is rare.
             if is_last && (is_first || grid.rows() >= 1_000) {
                 grid.check_for_totals()?;

@@ -15,6 +15,7 @@ const SAMPLE_BYTES: usize = 64 << 10;
 const LONGEST_ROW: usize = 64 << 20;
 
 /// Part of a file, from the start of a line.
+#[derive(Clone)]
 pub struct Text {
     pub bytes: Vec<u8>,
     first_line: usize,
@@ -137,6 +138,18 @@ impl Stream {
         let rest =
             Text { first_line: self.ahead.line(end), bytes: self.ahead.bytes.split_off(end) };
         Ok(Some(std::mem::replace(&mut self.ahead, rest)).filter(|_| end > 0))
+    }
+
+    /// Takes back the end of the `text` just read, from the row that reaches into `line`, unless
+    /// that would leave no rows.
+    pub fn take_back(&mut self, text: &mut Text, line: usize, separator: Separator) -> bool {
+        let mut starts = std::iter::successors(Some(0), |&at| text.next_line(at));
+        let start = starts.nth(line.saturating_sub(text.first_line)).unwrap_or(0);
+        let end = separator.whole_rows(&text.bytes[..start]);
+        let Some(end) = end.filter(|end| (1..text.bytes.len()).contains(end)) else { return false };
+        self.ahead.first_line = text.line(end);
+        self.ahead.bytes.splice(..0, text.bytes.drain(end..));
+        true
     }
 
     /// Takes in what arrives until `end` finds one in it, or the source ends.

@@ -2,7 +2,7 @@
 
 use perpend::Threads;
 
-use crate::design::{Design, Variable};
+use crate::design::Design;
 use crate::rows::{Frame, no_rows};
 use crate::table::Block;
 use crate::{Error, IndexMap, Result, Table};
@@ -25,8 +25,7 @@ impl<'a> Columns<'a> {
         threads: Threads<'_>,
     ) -> Result<Self> {
         let header = table.header();
-        let names = design.variables().flat_map(Variable::columns).chain(design.response.columns());
-        table.select(header.find_all(names.chain(weights))?)?;
+        table.select(header.find_all(design.columns().chain(weights))?)?;
         let frame = Frame::new(&header, design, IndexMap::default())?;
         let frame = frame.with_response(&header, &design.response, weights)?;
 
@@ -38,8 +37,7 @@ impl<'a> Columns<'a> {
         })?;
         let mut dropped = frame.dropped.clone();
         lanes.iter().for_each(|lane| dropped.add(&lane.dropped));
-        let named = |(position, count): (usize, _)| (header.names[position].clone(), count);
-        let dropped = (dropped.rows, Vec::from_iter(dropped.by_column.into_iter().map(named)));
+        let dropped = (dropped.rows, dropped.named(&header));
         if values[design.terms.len()].is_empty() {
             return Err(header.error(no_rows(&dropped.1, weights)));
         }
@@ -61,7 +59,7 @@ impl<'a> Columns<'a> {
     /// An error about one of these rows, with its values. Its place takes a second read, so that of
     /// a pipe is only a count.
     pub fn blame(&self, table: &Table, row: usize, problem: String, threads: Threads<'_>) -> Error {
-        let names = self.design.variables().flat_map(Variable::columns);
+        let names = self.design.inputs();
         let cells = names.zip(&self.values).map(|(name, all)| format!("{name} is {:?}", all[row]));
         let problem = match Vec::from_iter(cells.take(8)).join(" and ") {
             cells if cells.is_empty() => problem,

@@ -77,8 +77,6 @@ impl CurveRegression {
             weights: self.weights.clone(),
             l1: 0.0,
             l2: 0.0,
-            standardize: false,
-            tuning: None,
             test: None,
             missing: table.missing().to_vec(),
             rows_dropped,
@@ -87,7 +85,7 @@ impl CurveRegression {
             levels: Levels::default(),
             design,
         };
-        Ok(Model { source: Some(source), ..fitted })
+        Ok(Model { source: Some(source), standardize: Some(false), ..fitted })
     }
 
     /// Both sides, with `pi` as a number, once every name is accounted for.

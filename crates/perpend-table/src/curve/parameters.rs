@@ -3,10 +3,9 @@
 use perpend::{Constraint, Curve, CurveFit, CurveSearch, Settings, Unknown};
 
 use super::CurveModel;
-use crate::comparison::Names;
+use crate::constraint::Names;
 use crate::error::{abridge, option};
 use crate::expr::Expr;
-use crate::grammar::spell;
 use crate::model::unknowns;
 use crate::{Error, IndexSet, Model, Naming, Requirement, Result};
 
@@ -39,19 +38,6 @@ impl Parameters {
     pub fn constraint(mut self, text: &str) -> Result<Self> {
         self.requirements.push(Requirement::parse(text)?);
         Ok(self)
-    }
-
-    /// Adds `name >= limit` or, if not `is_lower`, `name <= limit`. An infinite one may be no limit.
-    pub fn bound(&mut self, name: &str, limit: f64, is_lower: bool) -> Result<()> {
-        let (relation, open) =
-            if is_lower { (">=", -f64::INFINITY) } else { ("<=", f64::INFINITY) };
-        let text = format!("{} {relation} {limit:?}", spell(name));
-        if limit.is_finite() {
-            self.requirements.push(Requirement::parse(&text)?);
-        } else if limit != open {
-            return Err(Error::Constraint { text, problem: "the limit must be finite".into() });
-        }
-        Ok(())
     }
 
     /// Each name once, in order.

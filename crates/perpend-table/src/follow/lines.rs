@@ -48,11 +48,9 @@ impl Lines {
         }
     }
 
-    /// For rows that left the estimate as it was.
-    pub fn push_skipped(&mut self, done: usize, predictions: &[f64], estimate: &Estimate) {
-        for (k, &prediction) in predictions.iter().enumerate() {
-            self.push(done + k, prediction, "skipped", estimate.intercept, &estimate.coef);
-        }
+    /// For a row that was not learned, after `done` others.
+    pub fn push_unlearned(&mut self, done: usize, prediction: f64, status: &str, now: &Estimate) {
+        self.push(done, prediction, status, now.intercept, &now.coef);
     }
 
     pub fn flush<E>(&mut self, write: impl FnOnce(&str) -> Result<(), E>) -> Result<(), E> {

@@ -10,7 +10,8 @@ use std::sync::Mutex;
 
 use lines::Lines;
 use perpend::{Memory, Threads};
-use rows::Learner;
+use rows::{Learner, Progress};
+pub use saver::Halt;
 
 use crate::stored::DigestReader;
 use crate::table::lock;
@@ -29,6 +30,8 @@ pub struct Follow {
     /// Whether the table begins with the rows that the checkpoint has seen.
     pub skip_seen: bool,
     pub output: Output,
+    /// Without it, a process that is ended loses the rows since the last save.
+    pub halt: Option<Halt>,
 }
 
 /// What is written for each row, as CSV.
@@ -59,26 +62,29 @@ impl Follow {
         if table.digest().is_some() {
             return Err(table.header().error(DigestReader::NO_ROWS.into()).into());
         }
-        let (checkpoint, incomplete) = match earlier {
-            Some(earlier) => (self.resume(earlier, &mut table)?, 0),
+        let (mut checkpoint, dropped, incomplete) = match earlier {
+            Some(earlier) => (self.resume(earlier, &mut table)?, Default::default(), 0),
             None => self.start(&mut table, threads)?,
         };
         let (mut learner, names) = Learner::new(&checkpoint, &table, self.skip_seen)?;
-        let mut lines =
-            Lines::new(self.output, &names, checkpoint.online.specification().intercept);
+        let lines =
+            &mut Lines::new(self.output, &names, checkpoint.online.specification().intercept);
+        let mut progress = Progress { checkpoint: &mut checkpoint, lines, threads };
+        progress.count(&dropped, &table.header());
+        (0..incomplete).try_for_each(|_| progress.pass(f64::NAN, false))?;
         let state = Mutex::new(checkpoint);
-        learner.pass_over(incomplete, &mut lock(&state), &mut lines, threads)?;
-        saver::while_saving(self.checkpoint.as_deref(), &state, |is_saving| {
+        saver::while_saving(self.checkpoint.as_deref(), &state, self.halt, |goes_on| {
             lines.flush(&mut write)?;
-            while is_saving()
-                && let Some(block) = table.next_block()?
-            {
-                // Under the lock, so that no checkpoint is ahead of the output.
-                let mut checkpoint = lock(&state);
-                let learned = learner.learn(&block, &mut checkpoint, &mut lines, threads);
+            while let Some(block) = table.next_block()? {
+                // Under the lock, so that the checkpoint and the output keep in step.
+                let checkpoint = &mut *lock(&state);
+                if !goes_on() {
+                    return Ok(());
+                }
+                let learned = learner.learn(&block, &mut Progress { checkpoint, lines, threads });
                 lines.flush(&mut write).and(learned.map_err(E::from))?;
             }
-            Ok::<_, E>(learner.finish(&table)?)
+            Ok::<_, E>(learner.finish(&table, &lock(&state))?)
         })?;
         Ok(state.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner()))
     }

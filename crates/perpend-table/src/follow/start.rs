@@ -3,24 +3,26 @@
 use perpend::{Online, Specification, Threads};
 
 use super::Follow;
+use crate::cell::{Notation, tidy};
 use crate::design::{Design, Levels, Variable};
 use crate::error::option;
 use crate::regression::names;
 use crate::rows::digest::{digest, prepare, sort_levels};
+use crate::rows::{Dropped, level};
 use crate::stored::Provenance;
-use crate::{Checkpoint, Error, Naming, Regression, Result, Table};
+use crate::{Checkpoint, Error, Regression, Result, Table};
 
 impl Follow {
-    /// Also gives the number of rows that passed, all incomplete, before each column had shown
-    /// whether it holds numbers or text.
+    /// Also counts the rows that passed, all incomplete, before each column had shown whether
+    /// it holds numbers or text.
     pub(super) fn start(
         &self,
         table: &mut Table,
         threads: Threads<'_>,
-    ) -> Result<(Checkpoint, usize)> {
+    ) -> Result<(Checkpoint, Dropped, usize)> {
         let Regression { formula, weights, .. } = &self.regression;
         let mut design = formula.formula.expand(table, weights.as_deref().as_slice(), threads)?;
-        let (_, _, passed) = prepare(table, &mut design, weights.as_deref(), threads)?;
+        let (_, dropped, passed) = prepare(table, &mut design, weights.as_deref(), threads)?;
         let levels = self.find_levels(table, &design, threads)?;
         let (columns, specification) = self.specification(&design, &levels)?;
         let provenance = Provenance {
@@ -33,7 +35,7 @@ impl Follow {
             dropped_by_column: Vec::new(),
         };
         let online = Online::new(columns, specification, self.memory)?;
-        Ok((Checkpoint { provenance: Some(provenance), ..online.into() }, passed))
+        Ok((Checkpoint { provenance: Some(provenance), ..online.into() }, dropped, passed))
     }
 
     pub(super) fn resume(&self, mut earlier: Checkpoint, table: &mut Table) -> Result<Checkpoint> {
@@ -59,33 +61,21 @@ impl Follow {
             return Err(refusal("other constraints or penalties".into()));
         }
 
-        let needed =
-            design.variables().flat_map(Variable::columns).chain(design.response.columns());
-        table.select(table.header().find_all(needed.chain(weights.as_deref()))?)?;
+        table.select(table.header().find_all(design.columns().chain(weights.as_deref()))?)?;
         table.declare_missing(&provenance.missing);
         provenance.missing = table.missing().to_vec();
         Ok(earlier)
     }
 
     fn specification(&self, design: &Design, levels: &Levels) -> Result<(usize, Specification)> {
-        let Regression { l1, l2, standardize, test_size, validation_size, .. } = self.regression;
+        let Regression { test_size, validation_size, .. } = self.regression;
         if test_size != 0.0 || validation_size != 0.0 || self.regression.search.is_some() {
             let problem = "an online fit holds no rows out, and cannot cross-validate: \
                            each row is predicted before it is learned";
             return Err(Error::Model(problem.into()));
         }
         let predictors = design.predictors(levels)?;
-        let names = names(design, &predictors)?;
-        let (naming, weights) = (Naming::of(&names), self.regression.penalty_weights.as_ref());
-        let specification = Specification {
-            intercept: design.intercept,
-            l1,
-            l2,
-            standardize,
-            penalty_weights: weights.map(|it| naming.penalty_weights(it)).transpose()?,
-            constraints: naming.constraints(self.regression.requirements.clone())?,
-        };
-        Ok((predictors.len(), specification))
+        Ok((predictors.len(), self.regression.specification(&names(design, &predictors)?)?))
     }
 
     fn find_levels(&self, table: &Table, design: &Design, threads: Threads<'_>) -> Result<Levels> {
@@ -117,7 +107,7 @@ impl Follow {
                 return Err(Error::Model(problem));
             }
             let known = all.entry(name.clone()).or_default();
-            known.extend(levels.iter().cloned());
+            known.extend(levels.iter().map(|it| level(&tidy(it.into()), Notation::default())));
             sort_levels(known);
             known.dedup();
         }

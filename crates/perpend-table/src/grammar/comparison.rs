@@ -18,7 +18,7 @@ use super::{
     Fault, Input, Parsed, backticked, expect, forbid, is_name_letter, nested, number,
     parenthesised, signed, spaces, symbol,
 };
-use crate::comparison::{Form, Operand, Pattern, Relation, Side};
+use crate::constraint::{Form, Operand, Pattern, Relation, Side};
 
 const BALL_ADVICE: &str =
     "a norm or an order stands alone, as in `norm1(*) <= 2` or `increasing(a, b)`";

@@ -14,7 +14,7 @@ use winnow::stream::Stateful;
 use winnow::token::{none_of, one_of, take_while};
 use winnow::{Parser, stream::Stream};
 
-use crate::comparison::{Form, Pattern};
+use crate::constraint::{Form, Pattern};
 use crate::error::abridge;
 use crate::expr::Expr;
 use crate::formula::Formula;
@@ -41,9 +41,8 @@ pub fn comparison(text: &str) -> Result<(Form, Option<Price>)> {
         .map_err(|problem| Error::Constraint { text: text.into(), problem })
 }
 
-pub fn pattern(text: &str) -> Result<Pattern> {
-    parse(text, comparison::pattern)
-        .map_err(|problem| Error::Constraint { text: text.into(), problem })
+pub fn pattern(text: &str) -> Option<Pattern> {
+    parse(text, comparison::pattern).ok()
 }
 
 pub fn arithmetic(text: &str) -> Result<Expr> {

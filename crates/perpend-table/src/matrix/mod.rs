@@ -26,7 +26,7 @@ const MOST_FILLED: usize = 1 << 30;
 pub struct MatrixFile {
     pub matrix: OwnedMatrix,
     /// The first number of each line of an svmlight file.
-    pub labels: Option<Vec<f64>>,
+    pub targets: Option<Vec<f64>>,
     /// Those of a table's columns, if it has a header.
     pub names: Option<Vec<String>>,
     name: PathBuf,
@@ -62,11 +62,11 @@ impl MatrixFile {
             return Err(Error::file(&name, "decimal and missing apply only to tables"));
         }
         let lines = Lines::new(&name, bytes, threads);
-        let (matrix, labels) = match is_market {
+        let (matrix, targets) = match is_market {
             true => (market::read(lines)?, None),
             false => svmlight::read(lines, numbering).map(|it| (it.0, Some(it.1)))?,
         };
-        Ok(Self { matrix, labels, names: None, name })
+        Ok(Self { matrix, targets, names: None, name })
     }
 
     /// With the columns that are `wanted`, in their order, if both sides have names.
@@ -138,6 +138,6 @@ impl MatrixFile {
         let is_made_up =
             header.names.iter().enumerate().all(|(at, name)| *name == made_up_name(at));
         let names = (!is_made_up).then(|| header.named().map(str::to_owned).collect());
-        Ok(Self { matrix: OwnedMatrix::Dense { values, shape }, labels: None, names, name })
+        Ok(Self { matrix: OwnedMatrix::Dense { values, shape }, targets: None, names, name })
     }
 }

@@ -5,7 +5,7 @@ mod export;
 use perpend::{Band, Expression, Threads};
 
 pub use export::Keep;
-pub(crate) use export::push_cell;
+pub use export::push_cell;
 
 use crate::design::Variable;
 use crate::rows::{Batch, Dictionary, Frame, Layout};

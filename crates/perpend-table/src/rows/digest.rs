@@ -83,8 +83,7 @@ pub fn read(
     })?;
 
     lanes.iter().for_each(|lane| dropped.add(&lane.frame.dropped));
-    let named = |(position, count): (usize, _)| (header.names[position].clone(), count);
-    let dropped_by_column: Vec<_> = dropped.by_column.into_iter().map(named).collect();
+    let dropped_by_column = dropped.named(&header);
     let rows = (0..lanes[0].rows.len())
         .map(|part| lanes.iter().map(|lane| lane.rows[part]).sum())
         .collect();

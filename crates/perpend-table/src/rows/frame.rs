@@ -27,6 +27,11 @@ impl Dropped {
             *self.by_column.entry(position).or_default() += count;
         }
     }
+
+    /// The count of each column, by name.
+    pub fn named(&self, header: &Header) -> Vec<(String, usize)> {
+        self.by_column.iter().map(|(&at, &count)| (header.names[at].clone(), count)).collect()
+    }
 }
 
 #[derive(Clone)]
@@ -96,11 +101,20 @@ impl Frame {
         block: &'a Block,
         width: usize,
     ) -> Result<impl Iterator<Item = Batch<'a>>> {
+        self.load(block)?;
+        self.batches(block, width)
+    }
+
+    /// The second half of [`read`](Self::read), for the block that was loaded last.
+    pub fn batches<'a>(
+        &'a self,
+        block: &'a Block,
+        width: usize,
+    ) -> Result<impl Iterator<Item = Batch<'a>>> {
         const MOST_ROWS: usize = 2048;
         const MOST_VALUES: usize = 1 << 21;
-        self.read_columns(block)?;
-        self.check_levels(block)?;
-        let (frame, rows) = (&*self, self.kept.len());
+        self.check_levels(block, 0..self.kept.len())?;
+        let (frame, rows) = (self, self.kept.len());
         let batches = rows.div_ceil((MOST_VALUES / width.max(1)).clamp(16, MOST_ROWS));
         let edge = move |batch: usize| batch * rows / batches;
         Ok((0..batches).map(move |batch| Batch {
@@ -110,14 +124,23 @@ impl Frame {
         }))
     }
 
-    fn read_columns(&mut self, block: &Block) -> Result<()> {
+    /// One row of that block, if it is kept and its levels are known.
+    pub fn row<'a>(&'a self, block: &'a Block, row: usize) -> Option<Batch<'a>> {
+        let index = self.kept.binary_search(&row).ok()?;
+        self.check_levels(block, index..index + 1).ok()?;
+        Some(Batch { frame: self, block, range: index..index + 1 })
+    }
+
+    /// Reads the columns of `block`, and picks the rows to keep.
+    pub fn load(&mut self, block: &Block) -> Result<()> {
         for column in self.numbers.values_mut() {
             column.read_numbers(block)?;
         }
         for (column, dictionary) in self.categories.values_mut() {
             column.read_levels(block, dictionary)?;
         }
-        let mut keep = self.complete_rows(block);
+        let (mut keep, dropped) = self.complete_rows(block, block.rows());
+        self.dropped.add(&dropped);
         if let Some(weights) = self.weights.as_ref().map(|name| &self.numbers[name]) {
             for (row, &weight) in weights.values.iter().enumerate() {
                 if weight < 0.0 {
@@ -136,13 +159,13 @@ impl Frame {
         Ok(())
     }
 
-    /// Marks the rows with no value missing, and counts the others unless they are wholly empty.
-    fn complete_rows(&mut self, block: &Block) -> Vec<bool> {
-        let (mut complete, mut dropped) = (vec![true; block.rows()], Dropped::default());
+    /// Marks which of the first `rows` miss no value, and counts the others unless wholly empty.
+    pub fn complete_rows(&self, block: &Block, rows: usize) -> (Vec<bool>, Dropped) {
+        let (mut complete, mut dropped) = (vec![true; rows], Dropped::default());
         let categories = self.categories.values().map(|(column, _)| column);
         for column in self.numbers.values().chain(categories) {
             let mut count = 0;
-            for &row in &column.missing {
+            for &row in column.missing.iter().filter(|&&row| row < rows) {
                 let counts = usize::from(!block.is_blank(row));
                 count += counts;
                 if std::mem::replace(&mut complete[row], false) {
@@ -153,17 +176,16 @@ impl Frame {
                 dropped.by_column.insert(column.position, count);
             }
         }
-        self.dropped.add(&dropped);
-        complete
+        (complete, dropped)
     }
 
     /// Refuses a kept row whose level a closed dictionary lacks.
-    fn check_levels(&self, block: &Block) -> Result<()> {
+    fn check_levels(&self, block: &Block, among: Range<usize>) -> Result<()> {
         for (column, dictionary) in self.categories.values() {
             let levels = dictionary.levels();
-            if let Some(index) = column.values.iter().position(|&code| code == levels.len() as f64)
-            {
-                let row = self.kept[index];
+            let codes = &column.values[among.clone()];
+            if let Some(index) = codes.iter().position(|&code| code == levels.len() as f64) {
+                let row = self.kept[among.start + index];
                 let text = block.text(row, column.position);
                 let nearest = suggest(&text, levels.iter().map(String::as_str));
                 let problem =

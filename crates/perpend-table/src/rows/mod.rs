@@ -15,9 +15,9 @@ mod window;
 
 pub use column::Column;
 pub use dealer::Dealer;
-pub use dictionary::Dictionary;
+pub use dictionary::{Dictionary, level};
 pub use digest::{Digested, digest, no_rows};
-pub use frame::{Batch, Frame};
+pub use frame::{Batch, Dropped, Frame};
 pub use lane::FEW_COLUMNS;
 pub use layout::Layout;
 pub use parts::Parts;

@@ -5,13 +5,13 @@ mod real;
 mod version1;
 
 use std::fs;
-use std::io::{self, BufReader, Write};
+use std::io::BufReader;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Error, Model, Result};
+use crate::{Error, Model, Result, write_atomically};
 
 const LINEAR: &str = "perpend-model";
 const CURVE: &str = "perpend-curve";
@@ -47,7 +47,7 @@ impl Model {
             let problem = "this curve was fitted to a function; only a formula can be saved";
             return Err(Error::Model(problem.into()));
         }
-        save_text(path, &self.to_json())
+        write_atomically(path, self.to_json())
     }
 
     /// Reads a model file of this or any earlier version.
@@ -88,29 +88,4 @@ fn read(json: serde_json::Result<Value>) -> Result<Model, String> {
         _ => Err("it has no valid version".into()),
     };
     model.map_err(|problem| format!("the model is damaged: {problem}"))
-}
-
-/// Writes any text as a model is written: all of it, or nothing.
-pub fn save_text(path: &Path, text: &str) -> Result<()> {
-    write_atomically(path, text).map_err(Error::io(path))
-}
-
-pub(crate) fn write_atomically(path: &Path, text: impl AsRef<[u8]>) -> io::Result<()> {
-    let existing = fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-        // A pipe or a device must be written to, not replaced.
-        return fs::write(path, text);
-    }
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let folder = path.parent().unwrap_or(&path);
-    // Created as any other file is: the default for a temporary one is private.
-    let mut draft =
-        tempfile::Builder::new().make_in(folder, |draft| fs::File::create_new(draft))?;
-    if let Some(existing) = existing {
-        draft.as_file().set_permissions(existing.permissions())?;
-    }
-    draft.as_file_mut().write_all(text.as_ref())?;
-    draft.as_file().sync_all()?;
-    draft.persist(&path)?;
-    Ok(())
 }

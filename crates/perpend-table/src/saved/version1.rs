@@ -15,7 +15,17 @@ pub struct Model {
     active: Vec<Binding>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     columns: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    targets: Option<Vec<String>>,
+    /// These two are for arrays. A table has its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    standardize: Option<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tuning: Option<Tuning>,
 }
+
+/// The folds, their error and its standard error.
+type Tuning = (usize, Real, Real);
 
 #[derive(Serialize, Deserialize)]
 struct Binding {
@@ -33,8 +43,7 @@ struct Table {
     l1: Real,
     l2: Real,
     standardize: bool,
-    /// The folds, their error and its standard error.
-    tuning: Option<(usize, Real, Real)>,
+    tuning: Option<Tuning>,
     /// The rows, residual sum of squares, root mean square and R².
     test: Option<(usize, Real, Real, Real)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -105,11 +114,19 @@ impl From<&crate::Model> for Model {
             multiplier: Real(active.multiplier),
             slack: active.slack.map(Real),
         };
+        let tuning = model.tuning.map(|it| (it.folds, Real(it.error), Real(it.std_error)));
+        let standardize = model.standardize;
         Self {
-            table: model.source.as_ref().map(Table::new),
+            table: model
+                .source
+                .as_ref()
+                .map(|it| Table::new(it, standardize == Some(true), tuning)),
             fit: Fit::new(&model.fit),
             active: model.active.iter().map(active).collect(),
             columns: model.columns.clone(),
+            targets: model.targets.clone(),
+            standardize: standardize.filter(|_| model.source.is_none()),
+            tuning: tuning.filter(|_| model.source.is_none()),
         }
     }
 }
@@ -119,13 +136,18 @@ impl Model {
         let model = self.restore()?;
         let shape = (model.fit.outcomes.len(), model.fit.columns());
         let is_matched = model.source.iter().all(|source| shape == (1, source.predictors.len()))
-            && model.columns.iter().all(|names| names.len() == shape.1);
+            && model.columns.iter().all(|names| names.len() == shape.1)
+            && model.targets.iter().all(|names| names.len() == shape.0);
         require(is_matched, "the names do not match the coefficients").map(|()| model)
     }
 
     /// Whatever the coefficients belong to.
     pub fn restore(self) -> Result<crate::Model, String> {
         let fit = self.fit.restore()?;
+        let (standardize, tuning) = match &self.table {
+            Some(table) => (Some(table.standardize), table.tuning),
+            None => (self.standardize, self.tuning),
+        };
         let source = self.table.map(|table| table.restore(&fit)).transpose()?;
         let mut held = self.active.iter().flat_map(|active| &active.columns).flatten();
         require(held.all(|&column| column < fit.columns()), "a constraint holds no coefficient")?;
@@ -143,12 +165,19 @@ impl Model {
             active: active.collect(),
             curve: None,
             columns: self.columns,
+            targets: self.targets,
+            standardize,
+            tuning: tuning.map(|(folds, Real(error), Real(std_error))| crate::Tuning {
+                folds,
+                error,
+                std_error,
+            }),
         })
     }
 }
 
 impl Table {
-    fn new(source: &crate::Source) -> Self {
+    fn new(source: &crate::Source, standardize: bool, tuning: Option<Tuning>) -> Self {
         let variable = |variable: &design::Variable| match variable {
             design::Variable::Number(expr) => Variable::Number(expr.source()),
             design::Variable::Category(column) => Variable::Category(column.clone()),
@@ -158,9 +187,9 @@ impl Table {
             weights: source.weights.clone(),
             l1: Real(source.l1),
             l2: Real(source.l2),
-            tuning: source.tuning.map(|it| (it.folds, Real(it.error), Real(it.std_error))),
+            tuning,
             test: source.test.map(|it| (it.rows, Real(it.rss), Real(it.rmse), Real(it.r2))),
-            standardize: source.standardize,
+            standardize,
             missing: source.missing.clone(),
             rows_dropped: source.rows_dropped,
             dropped_by_column: source.dropped_by_column.clone(),
@@ -200,18 +229,12 @@ impl Table {
             weights: self.weights,
             l1: self.l1.0,
             l2: self.l2.0,
-            tuning: self.tuning.map(|(folds, Real(error), Real(std_error))| crate::Tuning {
-                folds,
-                error,
-                std_error,
-            }),
             test: self.test.map(|(rows, Real(rss), Real(rmse), Real(r2))| perpend::Assessment {
                 rows,
                 rss,
                 rmse,
                 r2,
             }),
-            standardize: self.standardize,
             missing: self.missing,
             rows_dropped: self.rows_dropped,
             dropped_by_column: self.dropped_by_column,

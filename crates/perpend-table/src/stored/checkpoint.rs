@@ -1,5 +1,7 @@
 //! An online fit, with what it takes to go on with its table.
 
+use std::borrow::Cow;
+
 use perpend::{Online, Threads};
 use serde::{Deserialize, Serialize};
 
@@ -44,6 +46,14 @@ impl Stored for Checkpoint {
 }
 
 impl Checkpoint {
+    /// The names by which the columns of a data frame are matched, if it has any.
+    pub fn column_names(&self) -> Option<Cow<'_, [String]>> {
+        let Some(Provenance { design, levels, .. }) = &self.provenance else {
+            return self.names.as_deref().map(Cow::from);
+        };
+        Some(design.predictors(levels).ok()?.into_iter().map(|column| column.name).collect())
+    }
+
     /// The fit now, with the names of its table.
     pub fn model(&self, threads: Threads<'_>) -> Result<Model> {
         let (fit, specification) = (self.online.fit(threads)?, self.online.specification());
@@ -53,8 +63,6 @@ impl Checkpoint {
                 weights: it.weights,
                 l1: specification.l1,
                 l2: specification.l2,
-                standardize: specification.standardize,
-                tuning: None,
                 test: None,
                 missing: it.missing,
                 rows_dropped: it.rows_dropped,
@@ -69,6 +77,7 @@ impl Checkpoint {
             source: source.transpose()?,
             active,
             columns: self.names.clone(),
+            standardize: Some(specification.standardize),
             ..Model::new(fit)
         })
     }

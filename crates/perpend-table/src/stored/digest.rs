@@ -76,7 +76,7 @@ impl SavedDigest {
     }
 
     /// The digest itself, if it is of arrays.
-    pub fn of_arrays(&mut self) -> Option<&mut Digest> {
+    pub fn array_digest_mut(&mut self) -> Option<&mut Digest> {
         self.provenance.is_none().then_some(&mut self.digest)
     }
 

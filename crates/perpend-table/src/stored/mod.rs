@@ -20,8 +20,7 @@ pub(crate) use reader::DigestReader;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::saved::write_atomically;
-use crate::{Error, Result};
+use crate::{Error, Result, write_atomically};
 
 /// State that can be saved, and that later versions can load.
 pub trait Stored: Serialize + DeserializeOwned {
@@ -54,8 +53,7 @@ pub trait Stored: Serialize + DeserializeOwned {
 
     /// Whatever happens, `path` holds all of the old file or all of the new.
     fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        write_atomically(path, self.to_bytes()?).map_err(Error::io(path))
+        write_atomically(path.as_ref(), self.to_bytes()?)
     }
 
     /// Reads a file of this or any earlier version.

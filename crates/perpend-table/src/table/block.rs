@@ -1,8 +1,10 @@
 //! A run of rows, whose columns stand in the table's order whatever their file's.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
+use super::slice::Slice;
 use super::{Cells, Header};
 use crate::Error;
 use crate::cell::{self, Missing, Notation};
@@ -24,12 +26,18 @@ pub struct Block {
     /// Its place among the table's blocks, from 0: the same on every run and every pass.
     pub index: usize,
     pub(super) part: Arc<Part>,
-    pub(super) cells: Box<dyn Cells>,
+    pub(super) cells: Arc<dyn Cells>,
 }
 
 impl Block {
     pub fn rows(&self) -> usize {
         self.cells.rows()
+    }
+
+    /// Some of its rows, as a block of their own.
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        let cells = Arc::new(Slice { whole: Arc::clone(&self.cells), rows });
+        Self { header: self.header.clone(), index: self.index, part: self.part.clone(), cells }
     }
 
     /// Which of the table's files the rows come from.

@@ -103,6 +103,11 @@ impl Input {
         batches.first().filter(|_| batches.len() == 1)
     }
 
+    /// The file or folder that it reads, if it is one.
+    pub fn file(&self) -> Option<&Path> {
+        matches!(self.kind, Kind::Path(_)).then_some(&self.name)
+    }
+
     pub(crate) fn name(&self) -> &Path {
         &self.name
     }

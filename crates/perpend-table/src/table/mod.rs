@@ -8,6 +8,7 @@ mod input;
 mod options;
 mod partition;
 mod reader;
+mod slice;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -229,7 +230,7 @@ impl Table {
         self.observer.iter().for_each(|observer| observer(self.meter.total()));
         let (header, part, index) = (self.header(), Arc::clone(&self.part), self.blocks_taken);
         self.blocks_taken += 1;
-        Ok(Some(Box::new(move || Ok(Block { header, index, part, cells: decode()? }))))
+        Ok(Some(Box::new(move || Ok(Block { header, index, part, cells: decode()?.into() }))))
     }
 
     fn move_on_to(&mut self, input: Input) -> Result<()> {
@@ -246,6 +247,7 @@ impl Table {
 
 /// glibc returns freed blocks to the system, and then faults their pages in again, until it has
 /// seen a larger allocation freed: see M_MMAP_THRESHOLD in mallopt(3). That took a third of a read.
+/// This serves Rust callers only: the command and the Python package use another allocator.
 fn keep_freed_blocks() {
     drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
 }

@@ -82,7 +82,8 @@ impl ReadOptions {
         Self { sheet: Some(name.to_owned()), ..self }
     }
 
-    /// Text from a pipe is UTF-8, and its rows are handed on as soon as they arrive.
+    /// Text from a pipe is UTF-8, and its rows are handed on as soon as they arrive. In any text,
+    /// the rows before a malformed one come before its error.
     pub fn live(self) -> Self {
         Self { live: true, ..self }
     }

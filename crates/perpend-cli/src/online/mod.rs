@@ -1,15 +1,17 @@
 //! `perpend online`. The comments on the flags are the text of `--help`.
 
+mod course;
+mod signals;
+
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::{Arg, Args};
 use perpend::{Memory, Method, Rolling};
 use perpend_report::Report;
-use perpend_table::{Follow, Output, Regression, Stored};
+use perpend_table::{Follow, Output, Regression, Stored, check_outputs};
 
 use crate::failure::Failure;
-use crate::fit::check_output;
 use crate::flags::{Machine, Problem};
 use crate::input::Input;
 use crate::print;
@@ -93,14 +95,11 @@ pub struct Flags {
 
 pub fn run(flags: &Flags) -> Result<(), Failure> {
     let (follow, threads) = (flags.follow()?, flags.machine.threads()?);
-    for (what, path) in [("model", &flags.output), ("checkpoint", &flags.checkpoint)] {
-        path.iter().try_for_each(|path| check_output(what, path, &flags.input))?;
-    }
-    if flags.output.is_some() && flags.output == flags.checkpoint {
-        return Err(Failure::Usage("the model and the checkpoint need a file each".into()));
-    }
-    flags.plots.check(&["coefficients"], &flags.input)?;
-    let mut course = flags.plots.wants(&["coefficients"]).then(crate::plots::Course::default);
+    let mut outputs = flags.plots.outputs(&["coefficients"])?;
+    outputs.extend(flags.output.as_deref().map(|path| ("model", path)));
+    outputs.extend(flags.checkpoint.as_deref().map(|path| ("checkpoint", path)));
+    check_outputs(&flags.input.paths(), &outputs)?;
+    let mut course = flags.plots.wants(&["coefficients"]).then(course::Course::default);
     if course.is_some() && follow.output != Output::Coefficients {
         return Err(Failure::Usage("--plot goes with neither --json nor --no-coefficients".into()));
     }
@@ -109,7 +108,7 @@ pub fn run(flags: &Flags) -> Result<(), Failure> {
         _ = writeln!(io::stderr(), "resuming from a checkpoint of {} rows", earlier.rows());
     }
     // A reader that leaves early is no error, unless a file was to hold all the rows.
-    let is_saving = flags.output.is_some() || flags.checkpoint.is_some() || course.is_some();
+    let is_saving = !outputs.is_empty();
     let unwritten = |error: io::Error| match error.kind() {
         io::ErrorKind::BrokenPipe if is_saving => Failure::Usage(
             "the output was closed before the last row, so the fit is unfinished; --json prints \
@@ -142,19 +141,26 @@ pub fn run(flags: &Flags) -> Result<(), Failure> {
 
 impl Flags {
     fn follow(&self) -> Result<Follow, Failure> {
-        let (regression, grid) = self.problem.regression(&self.formula)?;
+        let (mut regression, grid) = self.problem.regression(&self.formula)?;
         let method = self.method.unwrap_or_default().adjusted(|descent| {
             (descent.learning_rate, descent.decay) =
                 (self.learning_rate, self.decay.unwrap_or(0.0));
         })?;
         let Self { window, min_rows, solve_dependent, .. } = *self;
+        let rolling = Rolling { window, min_rows, solve_dependent };
+        let memory = Memory::new(method, self.forgetting, rolling)?;
+        // Gradient steps never know the deviations that a standardised penalty needs.
+        if matches!(memory, Memory::Gradient { .. })
+            && (regression.l1 > 0.0 || regression.l2 > 0.0)
+            && !self.problem.standardize
+            && std::mem::take(&mut regression.standardize)
+        {
+            _ = writeln!(io::stderr(), "note: gradient steps penalise the raw coefficients");
+        }
         Ok(Follow {
             regression: Regression { search: self.problem.search(grid)?, ..regression },
-            memory: Memory::new(
-                method,
-                self.forgetting,
-                Rolling { window, min_rows, solve_dependent },
-            )?,
+            memory,
+            halt: Some(signals::HALT),
             levels: self.levels.clone(),
             checkpoint: self.checkpoint.clone(),
             skip_seen: self.skip_seen,

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use perpend::{Constraint, Set, Unknown};
 
 use crate::error::{abridge, suggest};
-use crate::{IndexMap, Result};
+use crate::model::array_names;
+use crate::{IndexMap, IndexSet, Result, grammar};
 
 #[derive(Clone, Debug)]
 pub enum Form {
@@ -13,6 +14,10 @@ pub enum Form {
     Chain(Side, Vec<(Relation, Side)>),
     /// The matches of the patterns, in order, lie in the set.
     Within(Set, Vec<Pattern>),
+    /// A set whose numbers came with these labels.
+    LabelledSet(Set, Vec<String>),
+    /// lower ≤ Σ factor · unknown ≤ upper, where each factor came with a label.
+    LabelledRow { labels: Vec<String>, factors: Vec<f64>, lower: f64, upper: f64 },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +51,14 @@ impl Form {
                     patterns.iter().map(|it| it.columns(names)).collect::<Result<_, _>>()?;
                 return Ok(vec![Constraint::within(label, set.clone(), Some(columns.concat()))]);
             }
+            Self::LabelledSet(set, labels) => {
+                let columns = columns(labelled(labels, names)?)?;
+                return Ok(vec![Constraint::within(label, set.clone(), Some(columns))]);
+            }
+            Self::LabelledRow { labels, factors, lower, upper } => {
+                let terms = labelled(labels, names)?.into_iter().zip(factors.iter().copied());
+                return Ok(vec![Constraint::linear(label, terms.collect(), *lower, *upper)]);
+            }
         };
         let mut rows = Vec::new();
         for (relation, right) in links {
@@ -57,6 +70,28 @@ impl Form {
         }
         Ok(rows)
     }
+}
+
+/// The unknown of each label. Coefficients that have no names of their own go by position.
+fn labelled(labels: &[String], names: &Names) -> Result<Vec<Unknown>, String> {
+    let coefficients = || names.iter().filter(|it| *it.1 != Unknown::Intercept);
+    if !labels.iter().any(|label| names.contains_key(label))
+        && coefficients().map(|it| it.0.clone()).eq(array_names(labels.len()))
+    {
+        return Ok(coefficients().map(|it| *it.1).collect());
+    }
+    let find = |label: &String| Ok(Pattern::literal(label.clone()).find(names)?[0]);
+    let unknowns: Vec<_> = labels.iter().map(find).collect::<Result<_, String>>()?;
+    let are_distinct = IndexSet::from_iter(labels).len() == labels.len();
+    if are_distinct { Ok(unknowns) } else { Err("a label is repeated".into()) }
+}
+
+fn columns(unknowns: Vec<Unknown>) -> Result<Vec<usize>, String> {
+    let column = |unknown| match unknown {
+        Unknown::Coefficient(column) => Ok(column),
+        Unknown::Intercept => Err("the intercept takes only bounds and linear rows".to_owned()),
+    };
+    unknowns.into_iter().map(column).collect()
 }
 
 /// constant + Σ factor · unknown, plus one of the wildcard's matches at a time.
@@ -122,15 +157,23 @@ pub struct Pattern {
     text: String,
     /// The offsets in `text` of the stars outside backticks.
     stars: Vec<usize>,
+    /// A name that wins over the pattern, if the model has it.
+    exact: Option<String>,
 }
 
 impl Pattern {
     pub fn literal(text: String) -> Self {
-        Self { text, stars: Vec::new() }
+        Self { text, ..Self::default() }
+    }
+
+    /// A name that stands alone, as in an option, needs no backticks.
+    pub fn alone(text: &str) -> Self {
+        let pattern = grammar::pattern(text).unwrap_or_else(|| Self::literal(text.into()));
+        Self { exact: Some(text.into()), ..pattern }
     }
 
     pub fn letter(letter: char) -> Self {
-        Self { text: letter.into(), stars: if letter == '*' { vec![0] } else { Vec::new() } }
+        Self { stars: Vec::from_iter((letter == '*').then_some(0)), ..Self::literal(letter.into()) }
     }
 
     pub fn then(mut self, next: Self) -> Self {
@@ -141,16 +184,13 @@ impl Pattern {
 
     /// The columns of the coefficients that it names.
     pub fn columns(&self, names: &Names) -> Result<Vec<usize>, String> {
-        let column = |unknown| match unknown {
-            Unknown::Coefficient(column) => Ok(column),
-            Unknown::Intercept => Err("the intercept takes only bounds and linear rows".to_owned()),
-        };
-        self.find(names)?.into_iter().map(column).collect()
+        columns(self.find(names)?)
     }
 
     /// The unknown of this name, or else every coefficient that the wildcards match.
     fn find(&self, names: &Names) -> Result<Vec<Unknown>, String> {
-        if let Some(unknown) = self.named(names) {
+        let exact = self.exact.as_ref().and_then(|name| names.get(name).copied());
+        if let Some(unknown) = exact.or_else(|| self.named(names)) {
             return Ok(vec![unknown]);
         }
         let text = abridge(&self.text);
