@@ -210,3 +210,33 @@ def test_the_rounding_of_a_huge_entry_does_not_prevent_an_optimum():
     found = perpend.minimize(lambda b: (np.sum((X @ b - y) ** 2) / 2, X.T @ (X @ b - y)), [0, 0, 0])
     assert found.status == "optimal"
     np.testing.assert_allclose(found.x, [1e9, 1, 2], rtol=1e-5)
+
+
+@pytest.mark.parametrize("limits", [{}, {"lower": -0.5, "upper": 0.5}, {"lower": 0, "sum_to": 4}])
+@pytest.mark.parametrize("decades", [1, 3])
+def test_quasi_newton_steps_reach_the_exact_fit_by_feasible_points(limits, decades):
+    rng = np.random.default_rng(0)
+    X = rng.normal(1, 1, (200, 25)) * np.logspace(-decades, decades, 25)
+    y = X @ rng.normal(size=25) + rng.normal(size=200)
+
+    def function(b):
+        assert limits.get("lower", -np.inf) <= b.min() <= b.max() <= limits.get("upper", np.inf)
+        assert b.sum() == pytest.approx(limits.get("sum_to", b.sum()), abs=1e-11)
+        return np.mean((X @ b - y) ** 2) / 2, (X @ b - y) @ X / len(y)
+
+    found = perpend.minimize(function, np.zeros(25), max_iter=1000, **limits)
+    assert (found.status, found.method) == ("optimal", "two-metric")
+    np.testing.assert_allclose(found.x, perpend.solve(X, y, **limits).coef, atol=1e-5)
+    with pytest.raises(ValueError, match="bounds and one equality"):
+        perpend.minimize(function, found.x, constraints=[perpend.L2Ball(1)], method="two-metric")
+
+
+@each_method
+def test_a_start_at_the_optimum_is_certified(method):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(50, 5)), rng.normal(size=50)
+
+    def function(b):
+        return np.sum((X @ b - y) ** 2) / 2, (X @ b - y) @ X
+
+    assert perpend.minimize(function, perpend.solve(X, y).coef, method=method).status == "optimal"

@@ -129,7 +129,9 @@ fn prepare<'a>(
             let columns = setup.spreads.mean.iter().zip(&space.centre).zip(&space.metric);
             let steepest: f64 =
                 columns.map(|((mean, centre), m)| (mean - centre).powi(2) * m).sum();
-            let sweeps = task.feasible.is_box() && task.has_sparse_columns() && steepest < 2.0;
+            // A lasso leaves few of those columns to move.
+            let is_gentle = steepest < 2.0 || task.penalty.has_lasso();
+            let sweeps = task.feasible.is_box() && task.has_sparse_columns() && is_gentle;
             let sweeps = sweeps && loss.is_on_rows();
             Box::new(TwoMetric::new(space, at, sweeps.then_some(task.tol)))
         }

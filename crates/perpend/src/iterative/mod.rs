@@ -1,6 +1,7 @@
 //! The iterative methods. Each is a [`Stepper`] on an [`Objective`], watched by one monitor.
 
 mod admm;
+mod compass;
 mod conjugate;
 mod coordinate;
 mod curvature;

@@ -1,6 +1,7 @@
 //! The projected gradient methods on a smooth function of the caller's.
 
 mod gradient_check;
+mod quasi_newton;
 mod rescale;
 mod stationarity;
 
@@ -81,17 +82,18 @@ impl Objective for Caller<'_> {
 }
 
 impl Minimize<'_> {
-    /// `Auto` is gradient descent with Barzilai-Borwein steps, and other methods backtrack unless
-    /// they have a rate. All but Nesterov's call the function only at feasible points.
+    /// `Auto` is two-metric projection under bounds and one equality, and otherwise gradient descent
+    /// with Barzilai-Borwein steps. Other methods backtrack unless they have a rate. All but Nesterov's call the function only at feasible points.
     pub fn run(
         &self,
         function: SmoothFunction<'_>,
         start: &[f64],
         settings: &Settings<'_>,
     ) -> Result<Minimum> {
-        let (descent, oversight) = (self.check(start, settings)?, &Oversight::begin());
-        check_room([start.len(), 32])?;
+        self.check(start, settings)?;
+        check_room([start.len(), 72])?;
         let feasible = Feasible::new(self.constraints, start.len(), false, settings.threads)?;
+        let (method, oversight) = (choose(settings.method, &feasible)?, &Oversight::begin());
         if Prox::plain(&feasible).is_err() {
             return Err(Error::unsupported(
                 "minimize needs a joint projection, and these constraints have none; \
@@ -108,7 +110,7 @@ impl Minimize<'_> {
                 "finite",
             ));
         }
-        let mut best = descend(&descent, &space, function, at, settings, oversight)?;
+        let mut best = descend(method, &space, function, at, settings, oversight)?;
         let (rng, mut values) = (&mut Rng::with_seed(settings.seed), vec![best.objective]);
         let (mut walker, mut typical_rise) = ((best.x.clone(), best.objective), 0.0);
         let may_go_on = |_: &usize| oversight.halt(&settings.stop).is_none();
@@ -136,7 +138,7 @@ impl Minimize<'_> {
             if !at.loss.is_finite() {
                 continue;
             }
-            let found = descend(&descent, &space, function, at, settings, oversight)?;
+            let found = descend(method, &space, function, at, settings, oversight)?;
             let rise = found.objective - walker.1;
             typical_rise += (rise.abs() - typical_rise) / values.len() as f64;
             if rise < 0.0
@@ -150,34 +152,46 @@ impl Minimize<'_> {
         Ok(Minimum { values, ..best })
     }
 
-    fn check(&self, start: &[f64], settings: &Settings<'_>) -> Result<GradientDescent> {
+    fn check(&self, start: &[f64], settings: &Settings<'_>) -> Result<()> {
         settings.check()?;
         check_count("the length of start", start.len())?;
         Rule::Finite.check_each("start", start)?;
         check_count("starts", self.starts)?;
         Rule::Positive.check("spread", self.spread)?;
-        let refuse = |what| Err(Error::unsupported(format!("minimize takes no {what}")));
-        match settings.method {
+        match settings.start {
             _ if settings.validation.is_some() => refuse("validation rows"),
-            _ if !matches!(settings.start, Start::Zero) => refuse("second start"),
             _ if self.spread.is_some() && self.starts + self.restarts == 1 => {
                 refuse("spread without starts or restarts")
             }
-            Method::Auto => Ok(default_descent()),
-            Method::Gradient(descent) if descent.batch_size.is_none() => match descent {
-                GradientDescent { learning_rate: Some(_), .. } => Ok(descent),
-                GradientDescent { step: Some(StepRule::Fixed), .. } => {
-                    refuse("fixed step without a learning_rate")
-                }
-                _ if descent.decay > 0.0 => refuse("decay without a learning_rate"),
-                _ => Ok(GradientDescent {
-                    step: descent.step.or(Some(StepRule::Backtracking)),
-                    ..descent
-                }),
-            },
-            _ => refuse("method but auto, gd, momentum, nesterov, rmsprop and adam"),
+            Start::Zero => Ok(()),
+            _ => refuse("second start"),
         }
     }
+}
+
+/// Two-metric projection, or a full-batch descent.
+fn choose(method: Method, feasible: &Feasible) -> Result<Method> {
+    match method {
+        Method::Auto | Method::TwoMetric if feasible.is_region() => Ok(Method::TwoMetric),
+        Method::TwoMetric => refuse("constraints but bounds and one equality with two-metric"),
+        Method::Auto => Ok(default_descent().into()),
+        Method::Gradient(descent) if descent.batch_size.is_none() => match descent {
+            GradientDescent { learning_rate: Some(_), .. } => Ok(method),
+            GradientDescent { step: Some(StepRule::Fixed), .. } => {
+                refuse("fixed step without a learning_rate")
+            }
+            _ if descent.decay > 0.0 => refuse("decay without a learning_rate"),
+            _ => {
+                let step = descent.step.or(Some(StepRule::Backtracking));
+                Ok(GradientDescent { step, ..descent }.into())
+            }
+        },
+        _ => refuse("method but auto, two-metric, gd, momentum, nesterov, rmsprop and adam"),
+    }
+}
+
+fn refuse<T>(what: &str) -> Result<T> {
+    Err(Error::unsupported(format!("minimize takes no {what}")))
 }
 
 fn default_descent() -> GradientDescent {

@@ -5,17 +5,21 @@
 
 use fastrand::Rng;
 
+use super::quasi_newton::QuasiNewton;
 use super::stationarity::{LOCAL, Stationarity, unit_size};
 use super::{Caller, Minimum, default_descent};
 use crate::constraint::FEASIBLE;
 use crate::iterative::monitor::{Ending, Monitor, Rules};
-use crate::iterative::{FullBatch, GradientDescent, Point, Space};
+use crate::iterative::{FullBatch, Point, Space, Stepper};
 use crate::linalg::length;
 use crate::oversight::Oversight;
-use crate::{Result, Settings, Snapshot, Status};
+use crate::{Method, Result, Settings, Snapshot, Status};
 
 const DEFAULT_LIMIT: usize = 20_000;
 const MOST_RESCALINGS: usize = 4;
+
+/// Quasi-Newton steps that have not ended after this many go on in measured scales.
+const FIRST_LEG: usize = 250;
 
 /// Curvatures within this factor of each other are scaled well enough.
 const EVEN: f64 = 1e4;
@@ -24,7 +28,7 @@ const EVEN: f64 = 1e4;
 const TRIAL_STEPS: usize = 50;
 
 pub(super) fn descend(
-    descent: &GradientDescent,
+    method: Method,
     space: &Space,
     function: &mut Caller<'_>,
     at: Point,
@@ -32,29 +36,40 @@ pub(super) fn descend(
     oversight: &Oversight,
 ) -> Result<Minimum> {
     let limit = settings.max_iter.unwrap_or(DEFAULT_LIMIT);
-    let mut found = run(descent, space, function, at, settings, oversight)?;
     let mut space = Space::plain(space.feasible.clone(), space.lasso.clone());
-    for rescalings in 0.. {
-        if !matches!(found.status, Status::Optimal | Status::Stalled) {
-            break;
+    let mut leg = if method == Method::TwoMetric { FIRST_LEG } else { limit };
+    let first = Settings { max_iter: Some(leg.min(limit)), ..*settings };
+    let (mut found, mut rescalings) = (run(method, &space, function, at, &first, oversight)?, 0);
+    loop {
+        let (done, is_over) =
+            (found.iterations, matches!(found.status, Status::Optimal | Status::Stalled));
+        if !is_over && (found.status != Status::MaxIterations || done >= limit) {
+            return Ok(found);
         }
         let at = space.point(found.x.clone(), function)?;
-        let Some(share) = hidden_move(&mut space, function, &at, settings)? else { break };
-        let (done, is_textbook) = (found.iterations, descent.learning_rate.is_some());
-        if is_textbook || done >= limit || rescalings == MOST_RESCALINGS {
-            let reason =
-                Some("the entries of x differ too much in their effect; rescale them".into());
-            return Ok(Minimum { status: Status::Stalled, reason, optimality: share, ..found });
+        if is_over {
+            let Some(share) = hidden_move(&mut space, function, &at, settings)? else {
+                return Ok(found);
+            };
+            let is_textbook = matches!(method, Method::Gradient(it) if it.learning_rate.is_some());
+            if is_textbook || done >= limit || rescalings == MOST_RESCALINGS {
+                let reason =
+                    Some("the entries of x differ too much in their effect; rescale them".into());
+                return Ok(Minimum { status: Status::Stalled, reason, optimality: share, ..found });
+            }
+            rescalings += 1;
+        } else {
+            equilibrate(&mut space, function, &at)?;
+            leg = leg.saturating_mul(3);
         }
         let counted_on = |it: &Snapshot<'_>| {
             let snapshot = Snapshot { iteration: done + it.iteration, ..*it };
             settings.callback.map_or(Ok(false), |callback| callback(&snapshot))
         };
-        let rest =
-            Settings { max_iter: Some(limit - done), callback: Some(&counted_on), ..*settings };
-        found = found.followed_by(run(descent, &space, function, at, &rest, oversight)?);
+        let max_iter = Some(leg.min(limit - done));
+        let rest = Settings { max_iter, callback: Some(&counted_on), ..*settings };
+        found = found.followed_by(run(method, &space, function, at, &rest, oversight)?);
     }
-    Ok(found)
 }
 
 /// Gives `space` the scales at this point. If a descent in them then moves an entry by more than
@@ -73,7 +88,8 @@ fn hidden_move(
     }
     let (tol, threads) = (settings.tol, settings.threads);
     let trial = Settings { tol, threads, max_iter: Some(TRIAL_STEPS), ..Settings::default() };
-    let end = run(&default_descent(), space, function, at.clone(), &trial, &Oversight::begin())?;
+    let end =
+        run(default_descent().into(), space, function, at.clone(), &trial, &Oversight::begin())?;
     let end = space.point(end.x, function)?;
     let least = length(&at.x).max(length(&end.x)).min(1.0);
     let share = |(to, from): (&f64, &f64)| (to - from).abs() / to.abs().max(from.abs()).max(least);
@@ -123,7 +139,7 @@ impl Minimum {
 
 /// One run, in the metric of `space`.
 fn run(
-    descent: &GradientDescent,
+    method: Method,
     space: &Space,
     function: &mut Caller<'_>,
     at: Point,
@@ -142,7 +158,10 @@ fn run(
         polish_at: None,
     };
     let judge = &mut Stationarity::new(space, &at, curvature);
-    let stepper = &mut FullBatch::new(descent, space, at, curvature)?;
+    let stepper: &mut dyn Stepper<_> = match method {
+        Method::Gradient(descent) => &mut FullBatch::new(&descent, space, at, curvature)?,
+        _ => &mut QuasiNewton::new(space, at, curvature),
+    };
     let monitor = Monitor {
         space,
         objective: function,
@@ -161,7 +180,9 @@ fn run(
         Status::MaxIterations => {
             Some("raise max_iter, or rescale x; the function may also have no minimum")
         }
-        Status::Stalled => Some("check the gradient with check_gradient, or raise tol"),
+        Status::Stalled => Some(
+            "check the gradient with check_gradient, or raise tol; the function may also have no minimum",
+        ),
         Status::Diverged => {
             Some("the value grew or stopped being finite; lower learning_rate, or leave it out")
         }
@@ -174,7 +195,7 @@ fn run(
         reason: rule.or(advice.map(String::from)),
         optimality: best.verdict.optimality,
         violation,
-        method: descent.name(),
+        method: method.name(),
         iterations: run.iterations,
         history: run.history,
         trail,

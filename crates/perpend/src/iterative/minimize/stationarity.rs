@@ -1,5 +1,6 @@
 //! The certificate of a caller's function: how far a Newton step would still move x, over its size.
-//! Each entry is held to its own size too, so that a huge one loosens no other. A constant added to the function changes nothing.
+//! Each entry is held to its own size too, so that a huge one loosens no other. A constant added to
+//! the function changes nothing.
 
 use crate::data::sum_of;
 use crate::iterative::judge::{Judge, Residual, Verdict};
@@ -104,6 +105,19 @@ impl<F: Objective> Judge<F> for Stationarity {
             self.secant = self.secant(at, &self.nearby);
         }
 
+        // Steps that are lost in rounding show no curvature, so a longer one must.
+        let (lowest, idle) = self.lowest;
+        let is_probed = steepness > 0.0 && idle > 0 && idle.is_multiple_of(IDLE);
+        if is_probed {
+            let rate = LOCAL * least / steepness;
+            let moves = at.x.iter().zip(&residual.gradient).zip(&space.metric);
+            self.nearby.x.clear();
+            self.nearby.x.extend(moves.map(|((x, slope), m)| x - rate * m * slope));
+            space.prox()?.apply(&mut self.nearby.x, &space.metric)?;
+            space.evaluate(function, &mut self.nearby)?;
+            self.secant = self.secant(at, &self.nearby);
+        }
+
         let beyond = |rounding: f64| {
             let slopes =
                 residual.gradient.iter().zip(roots()).map(|(s, root)| s.abs() * root - rounding);
@@ -111,9 +125,10 @@ impl<F: Objective> Judge<F> for Stationarity {
                 slopes.zip(sizes()).map(|(own, size)| own / slope.max(self.secant * size));
             entries.fold(whole(self.secant), |most, own| if own > most { own } else { most })
         };
-        let (strict, (lowest, idle)) = (beyond(0.0), self.lowest);
+        let strict = beyond(0.0);
         let optimality = if idle < IDLE { strict } else { beyond(ROUNDING * size * self.secant) };
-        self.lowest = if strict < lowest { (strict, 0) } else { (lowest, idle + 1) };
+        self.lowest =
+            (lowest.min(strict), if strict < lowest && !is_probed { 0 } else { idle + 1 });
         Ok(Verdict { optimality, certificate: Certificate::KktResidual, gap: f64::NAN })
     }
 }
