@@ -190,3 +190,31 @@ def test_solve_takes_the_choice_of_cross_validation():
     assert fit.l1 == search.l1 > 0
     assert np.array_equal(fit.coef, search.fit.coef)
     assert [it.l1 for it in perpend.path(X, y, l1=[1, 0.5]).fits] == [1, 0.5]
+
+
+@pytest.mark.parametrize("shape", [(200, 30), (30, 200), (40, 40), (50, 1)], ids=str)
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("design", ["plain", "scaled", "singular", "exact"])
+@pytest.mark.parametrize("option", ["none", "standardize", "weights", "penalty_weights"])
+def test_a_path_of_ridges_is_its_single_fits(shape, intercept, design, option):
+    rng = np.random.default_rng(1)
+    X = rng.normal(2, 1, shape) * np.logspace(0, 9 if design == "scaled" else 1, shape[1])
+    if design == "singular":
+        X[:, 0], X[:, -1], X[1] = 3, X[:, shape[1] // 2], X[0]
+    y = X @ (rng.normal(size=shape[1]) / X.max(axis=0))
+    y += 0 if design == "exact" else rng.normal(5, 1, shape[0])
+    options = {"intercept": intercept} | {
+        "none": {},
+        "standardize": {"standardize": True},
+        "weights": {"weights": rng.integers(0, 3, shape[0])},
+        "penalty_weights": {"penalty_weights": rng.integers(intercept, 4, shape[1])},
+    }[option]
+    strengths = rng.permutation([0, *np.logspace(-9, 5, 29)])
+    for l2, fit in zip(strengths, perpend.path(X, y, l2=strengths, **options).fits, strict=True):
+        single = perpend.solve(X, y, l2=l2, **options)
+        assert (fit.status, fit.method, fit.l2) == (single.status, single.method, l2)
+        assert fit.objective == pytest.approx(single.objective, rel=1e-9, abs=1e-22)
+        assert fit.r2 == pytest.approx(single.r2, abs=1e-9, nan_ok=True)
+        scales = np.append(X.max(axis=0), 1)
+        found, expected = (np.append(it.coef, it.intercept) * scales for it in (fit, single))
+        np.testing.assert_allclose(found, expected, atol=1e-9 * max(1, np.abs(expected).max()))

@@ -246,3 +246,15 @@ def test_check_projection_catches_what_only_looks_like_one():
     assert clip_and_rescale.idempotence < 1e-12 < 1e-3 < clip_and_rescale.nearness
     assert not clip_and_rescale
     assert perpend.check_projection(lambda v: v / 2, 4).idempotence > 0.1
+
+
+def test_a_box_clips_and_names_what_it_cannot():
+    point = np.random.default_rng(0).normal(size=37)
+    for lower, upper in [(-1, 0.5), (-np.inf, point[::-1]), (-abs(point) / 2, 0)]:
+        assert np.array_equal(perpend.Box(lower, upper).project(point), point.clip(lower, upper))
+    with pytest.raises(ValueError, match=r"point\[1\]"):
+        perpend.Box(0, 1).project([0, np.inf])
+    with pytest.raises(ValueError, match="3 values"):
+        perpend.Box([0, 0, 0]).project([1, 2])
+    with pytest.raises(perpend.InfeasibleError):
+        perpend.Box([0, 2], 1).project([1, 2])

@@ -149,20 +149,32 @@ pub(crate) enum Rule {
 impl Rule {
     /// A setting that was left out passes.
     pub fn check(self, name: impl ToString, value: impl Into<Option<f64>>) -> Result<()> {
-        let Some(value) = value.into() else { return Ok(()) };
-        let (holds, rule) = match self {
-            Self::Finite => (true, "finite"),
-            Self::NotNegative => (value >= 0.0, "finite and at least 0"),
-            Self::Positive => (value > 0.0, "finite and above 0"),
-            Self::Share => ((0.0..1.0).contains(&value), "at least 0 and below 1"),
-            Self::PositiveShare => (value > 0.0 && value < 1.0, "above 0 and below 1"),
+        let Some(value) = value.into().filter(|&value| !self.allows(value)) else { return Ok(()) };
+        let rule = match self {
+            Self::Finite => "finite",
+            Self::NotNegative => "finite and at least 0",
+            Self::Positive => "finite and above 0",
+            Self::Share => "at least 0 and below 1",
+            Self::PositiveShare => "above 0 and below 1",
         };
-        if holds && value.is_finite() { Ok(()) } else { Err(Error::setting(name, value, rule)) }
+        Err(Error::setting(name, value, rule))
     }
 
     pub fn check_each(self, name: &str, values: &[f64]) -> Result<()> {
-        let mut entries = values.iter().enumerate();
-        entries.try_for_each(|(j, &value)| self.check(format_args!("{name}[{j}]"), value))
+        let Some(j) = values.iter().position(|&value| !self.allows(value)) else { return Ok(()) };
+        self.check(format_args!("{name}[{j}]"), values[j])
+    }
+
+    #[inline]
+    fn allows(self, value: f64) -> bool {
+        let holds = match self {
+            Self::Finite => true,
+            Self::NotNegative => value >= 0.0,
+            Self::Positive => value > 0.0,
+            Self::Share => (0.0..1.0).contains(&value),
+            Self::PositiveShare => value > 0.0 && value < 1.0,
+        };
+        holds && value.is_finite()
     }
 }
 

@@ -1,12 +1,11 @@
 //! Using a fit on new rows.
 
-use std::ops::Range;
-
 use faer::{ContiguousFwd, Mat, MatRef};
 
 use crate::data::{AHEAD, Prefetch, prefetch};
 use crate::error::check_columns;
 use crate::linalg::unit_of;
+use crate::runs::{runs, runs_with_next};
 use crate::simd::vectorised;
 use crate::{AnyMatrix, Arrays, Dense, Fit, Matrix, Result, Sparse, Threads};
 
@@ -28,9 +27,21 @@ impl Fit {
 
     fn predict_sparse(&self, x: &Sparse<'_>) -> Result<Vec<f64>> {
         let mut predictions = vec![0.0; x.rows() * self.outcomes.len()];
+        let threads = Threads::default();
         for (target, sums) in predictions.chunks_mut(x.rows().max(1)).enumerate() {
             let coef = self.coef_of(target);
-            x.for_each(|row, column, value| sums[row] += coef[column] * value);
+            if x.is_by_row() {
+                let share = x.rows().div_ceil(threads.ranges(x.entries(), 4).len());
+                threads.map(
+                    runs(0..x.rows(), share).zip(sums.chunks_mut(share)),
+                    |(rows, sums)| {
+                        rows.zip(sums)
+                            .for_each(|(row, sum)| *sum = predict_row(x.into(), row, coef));
+                    },
+                );
+            } else {
+                x.for_each(|row, column, value| sums[row] += coef[column] * value);
+            }
             sums.iter_mut().for_each(|sum| *sum += self.outcomes[target].intercept);
         }
         if !predictions.iter().all(|value| value.is_finite()) {
@@ -83,10 +94,9 @@ impl Fit {
 
     fn add_blocks(&self, x: Matrix<'_>, outputs: &mut [&mut [f64]]) {
         let mut block = Mat::zeros(x.rows().min(BLOCK_ROWS), x.columns().min(BLOCK_COLUMNS));
-        for rows in pieces(x.rows(), BLOCK_ROWS) {
-            let next = rows.end..x.rows().min(rows.end + BLOCK_ROWS);
+        for (rows, next) in runs_with_next(0..x.rows(), BLOCK_ROWS) {
             let ahead = &mut Prefetch::new(x, next, self.coef.len());
-            for columns in pieces(x.columns(), BLOCK_COLUMNS) {
+            for columns in runs(0..x.columns(), BLOCK_COLUMNS) {
                 let source = x.subrows(rows.clone()).subcolumns(columns.clone());
                 source.copy_to(block.get_mut(..rows.len(), ..columns.len()));
                 for (target, output) in outputs.iter_mut().enumerate() {
@@ -154,8 +164,4 @@ fn add_terms(sums: &mut [f64], block: &Mat<f64>, coef: &[f64], ahead: &mut Prefe
             *sum += coef * value;
         }
     }
-}
-
-fn pieces(length: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..length).step_by(size).map(move |start| start..length.min(start + size))
 }

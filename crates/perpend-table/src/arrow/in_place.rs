@@ -35,23 +35,26 @@ pub fn arrays(
     let all: Vec<&ArrayRef> = all.collect::<Option<_>>()?;
 
     let parts = threads.count().min(1 + all.len() * batch.num_rows() / (1 << 18));
-    let read = |part: &[&ArrayRef]| Vec::from_iter(part.iter().map(|array| numbers(array)));
-    let read = threads.map(all.chunks(all.len().div_ceil(parts)), read);
-    let mut columns: Vec<SharedColumn> = read.into_iter().flatten().collect::<Option<_>>()?;
+    let share = all.len().div_ceil(parts);
+    let read =
+        threads.map(all.chunks(share), |part| Vec::from_iter(part.iter().copied().map(numbers)));
+    let read = read.concat();
+    let mut columns = read.clone();
     let weights = weights.and_then(|_| columns.pop()).map(|column| (*column).as_ref().to_vec());
     let (y, rows) = (columns.pop()?, batch.num_rows());
-    let arrays = OwnedArrays::new(OwnedMatrix::Columns { columns, rows }, y, weights);
-    arrays.ok().filter(|arrays| arrays.shape().rows > 0)
+    let mut arrays = OwnedArrays::new(OwnedMatrix::Columns { columns, rows }, y, weights).ok()?;
+    let is_finite = |part: &[SharedColumn]| part.iter().all(|it| all_finite((**it).as_ref()));
+    let is_usable = arrays.shape().rows > 0
+        && (arrays.sum_early(threads)
+            || !threads.map(read.chunks(share), is_finite).contains(&false));
+    is_usable.then_some(arrays)
 }
 
-fn numbers(array: &ArrayRef) -> Option<SharedColumn> {
-    let column: SharedColumn = match array.as_primitive_opt::<Float64Type>() {
-        Some(doubles) => Arc::new(doubles.values().clone()),
-        None => {
-            let mut values = Vec::new();
-            append_numbers(array, &mut values);
-            Arc::new(values)
-        }
-    };
-    all_finite((*column).as_ref()).then_some(column)
+fn numbers(array: &ArrayRef) -> SharedColumn {
+    if let Some(doubles) = array.as_primitive_opt::<Float64Type>() {
+        return Arc::new(doubles.values().clone());
+    }
+    let mut values = Vec::new();
+    append_numbers(array, &mut values);
+    Arc::new(values)
 }

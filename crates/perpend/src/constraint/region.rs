@@ -39,10 +39,11 @@ impl Region {
     /// The largest breach of a constraint, relative to its terms.
     pub fn violation(&self, coef: &[f64], intercept: f64) -> f64 {
         let breach = |(&value, (lower, upper))| Sum::default().plus(value).breach(lower, upper);
+        let is_outside = |&(value, (lower, upper)): &(&f64, _)| !(lower..=upper).contains(value);
         let of_sum = |equality: &Equality| equality.sum(coef).excess_over(equality.total).abs();
-        (coef.iter().zip(self.bounds()).chain([(&intercept, self.intercept)]).map(breach))
-            .chain(self.equality.as_ref().map(of_sum))
-            .fold(0.0, worse)
+        let outside = coef.iter().zip(self.bounds()).filter(is_outside).map(breach);
+        let worst = outside.fold(breach((&intercept, self.intercept)), worse);
+        self.equality.as_ref().map(of_sum).into_iter().fold(worst, worse)
     }
 
     /// Spreads a rounding error in the equality over the coefficients that are strictly inside

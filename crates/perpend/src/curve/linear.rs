@@ -3,7 +3,7 @@
 use qd::Quad;
 
 use crate::Result;
-use crate::linalg::triangle::position;
+use crate::linalg::arithmetic::position;
 use crate::linalg::{Extended, Real};
 
 /// The relative error of a derivative that comes from a formula.

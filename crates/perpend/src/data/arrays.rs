@@ -6,8 +6,7 @@ use super::rows::DenseRows;
 use super::sparse::{SparseReader, SparseRows};
 use super::summary::Summary;
 use super::{
-    Data, Dense, Matrix, Moments, Point, Precision, Residuals, Rows, Shape, SharedColumn, Sparse,
-    Spreads,
+    Data, Dense, Matrix, Moments, Point, Precision, Residuals, Rows, Shape, Sparse, Spreads,
 };
 use crate::{Result, Threads};
 
@@ -144,78 +143,5 @@ impl Data for Arrays<'_> {
 
     fn arrays(&self) -> Option<Arrays<'_>> {
         Some(*self)
-    }
-}
-
-/// A matrix that owns its values.
-#[derive(Clone)]
-pub enum OwnedMatrix {
-    /// Row after row.
-    Dense {
-        values: Vec<f64>,
-        shape: (usize, usize),
-    },
-    /// Each with its own owner.
-    Columns {
-        columns: Vec<SharedColumn>,
-        rows: usize,
-    },
-    Sparse(Sparse<'static>),
-}
-
-impl OwnedMatrix {
-    /// It fails only if the values do not fill the shape.
-    pub fn view(&self) -> Result<AnyMatrix<'_>> {
-        match self {
-            Self::Dense { values, shape } => {
-                Ok(Matrix::row_major(values, shape.0, shape.1)?.into())
-            }
-            Self::Columns { columns, rows } => Ok(Matrix::of_columns(columns, *rows)?.into()),
-            Self::Sparse(matrix) => Ok(matrix.into()),
-        }
-    }
-}
-
-/// [`Arrays`] of one target that own their values.
-#[derive(Clone)]
-pub struct OwnedArrays {
-    x: OwnedMatrix,
-    y: SharedColumn,
-    weights: Option<Vec<f64>>,
-    shape: Shape,
-}
-
-impl OwnedArrays {
-    /// Checks the shapes and the weights.
-    pub fn new(x: OwnedMatrix, y: SharedColumn, weights: Option<Vec<f64>>) -> Result<Self> {
-        let unchecked = Self { x, y, weights, shape: Shape { rows: 0, columns: 0, targets: 1 } };
-        Ok(Self { shape: unchecked.view()?.shape(), ..unchecked })
-    }
-
-    fn view(&self) -> Result<Arrays<'_>> {
-        let rows = Arrays::new(self.x.view()?, Matrix::column((*self.y).as_ref()))?;
-        self.weights.as_ref().map_or(Ok(rows), |weights| rows.weighted(weights))
-    }
-}
-
-impl Data for OwnedArrays {
-    fn shape(&self) -> Shape {
-        self.shape
-    }
-
-    fn moments(&self, precision: Precision, threads: Threads<'_>) -> Result<Moments> {
-        self.view()?.moments(precision, threads)
-    }
-
-    fn residuals(&self, point: Point<'_>, threads: Threads<'_>) -> Result<Residuals> {
-        self.view()?.residuals(point, threads)
-    }
-
-    fn in_memory(&self) -> Option<Dense<'_>> {
-        self.arrays()?.as_dense()
-    }
-
-    fn arrays(&self) -> Option<Arrays<'_>> {
-        self.view().ok()
     }
 }

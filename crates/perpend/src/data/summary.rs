@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::extended::ExtendedGram;
 use super::{Dense, Moments, Point, Precision, Residuals, check_total_weight, check_width};
-use crate::linalg::arithmetic::{accumulate, mirror, scaled, triangle, unit_of};
+use crate::linalg::arithmetic::{accumulate, mirror, product, scaled, triangle, unit_of};
 use crate::linalg::{Extended, Real};
 use crate::simd::vectorised;
 use crate::{Result, Threads};
@@ -221,15 +221,6 @@ impl Summary {
         let convert = |(&peak, unit)| if peak == 0.0 { 0.0 } else { unit_of(peak) / unit };
         self.peaks.iter().zip(units).map(convert).collect()
     }
-}
-
-/// qd's product, in a form that is compiled for the instruction set of its caller.
-#[inline(always)]
-fn product(a: Quad, b: Quad) -> Quad {
-    let high = a.0 * b.0;
-    let low = a.1.mul_add(b.0, a.0.mul_add(b.1, a.0.mul_add(b.0, -high)));
-    let sum = high + low;
-    Quad(sum, low - (sum - high))
 }
 
 /// A summary as it is stored, with each number as a high and a low word.

@@ -34,6 +34,15 @@ pub fn accumulate(sum: Quad, term: Quad) -> Quad {
     two_sum(high, lost + (sum.1 + term.1))
 }
 
+/// qd's product, in a form that is compiled for the instruction set of its caller.
+#[inline(always)]
+pub fn product(a: Quad, b: Quad) -> Quad {
+    let high = a.0 * b.0;
+    let low = a.1.mul_add(b.0, a.0.mul_add(b.1, a.0.mul_add(b.0, -high)));
+    let sum = high + low;
+    Quad(sum, low - (sum - high))
+}
+
 /// The product with a power of two.
 #[inline(always)]
 pub fn scaled(value: Quad, power: f64) -> Quad {
@@ -44,6 +53,12 @@ pub fn scaled(value: Quad, power: f64) -> Quad {
 #[inline(always)]
 pub fn triangle(rows: usize) -> usize {
     rows * (rows + 1) / 2
+}
+
+/// The place of an entry on or below the diagonal, in a triangle that is stored row after row.
+#[inline(always)]
+pub fn position(row: usize, column: usize) -> usize {
+    triangle(row) + column
 }
 
 /// Copies the lower triangle of a row-major square onto the upper.

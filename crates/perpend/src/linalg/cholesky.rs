@@ -7,6 +7,7 @@ use faer::linalg::cholesky::llt::factor as llt;
 use faer::linalg::triangular_inverse::invert_upper_triangular;
 use faer::{Mat, MatMut, MatRef};
 
+use super::arithmetic::triangle as row_start;
 use super::{Real, add_combination};
 use crate::Threads;
 use crate::simd::vectorised;
@@ -20,10 +21,6 @@ pub struct Cholesky<T> {
     /// Row i has i + 1 entries, and the last is the reciprocal of the diagonal.
     rows: Vec<T>,
     size: usize,
-}
-
-fn row_start(row: usize) -> usize {
-    row * (row + 1) / 2
 }
 
 impl<T: Real> Cholesky<T> {

@@ -9,7 +9,7 @@ mod factor;
 mod null_space;
 mod real;
 pub mod routines;
-pub mod triangle;
+pub mod shifted;
 
 pub use arithmetic::{reciprocal_power_of_two, unit_of};
 pub use basis::Basis;

@@ -1,6 +1,6 @@
 //! The columns of a wide problem, centred, with row i times √(w_i / Σ w).
 
-use faer::MatMut;
+use faer::{MatMut, MatRef};
 use qd::Quad;
 
 use crate::linalg::arithmetic::accumulate;
@@ -118,6 +118,11 @@ impl<T: Real> Columns<T> {
 
     pub fn column(&self, j: usize) -> &[T] {
         &self.values[j * self.rows()..][..self.rows()]
+    }
+
+    /// The first `count` columns.
+    pub fn matrix(&self, count: usize) -> MatRef<'_, T> {
+        MatRef::from_column_major_slice(&self.values[..self.rows() * count], self.rows(), count)
     }
 
     /// Σ factor · column j.

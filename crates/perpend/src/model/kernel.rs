@@ -5,6 +5,7 @@ use faer::{MatMut, MatRef};
 
 use super::{Columns, Design};
 use crate::linalg::{Factor, Real, Symmetric, add_outer_products};
+use crate::runs::runs;
 use crate::{Result, Threads};
 
 /// Under `standardize` a constant column has no ridge. It gets this, which moves nothing visibly.
@@ -20,6 +21,39 @@ pub struct Kernel<T> {
 }
 
 impl<T: Real> Kernel<T> {
+    /// Z D⁻¹ Z' of the columns `among`, given D⁻¹ for each.
+    pub fn new(
+        design: &Design<T>,
+        columns: &Columns<T>,
+        among: &[usize],
+        compliance: Vec<T>,
+        threads: Threads<'_>,
+    ) -> Result<Self> {
+        let size = columns.rows();
+        let (entries, noise) = (vec![T::ZERO; size * size], 10.0 * design.noise);
+        let mut kernel = Self { entries, size, noise, compliance };
+
+        const BATCH: usize = 512;
+        let mut batch = Vec::with_capacity(size * among.len().min(BATCH));
+        for (among, run) in among.chunks(BATCH).zip(runs(0..among.len(), BATCH)) {
+            threads.check()?;
+            batch.clear();
+            for (&j, compliance) in among.iter().zip(&kernel.compliance[run]) {
+                let root = compliance.sqrt();
+                batch.extend(columns.column(j).iter().map(|&value| value * root));
+            }
+            kernel.add_outer_products(&mut batch, threads);
+        }
+        if design.centred {
+            // Centred columns and targets never reach the ones, so K may be stiff along them.
+            let trace: f64 = (0..size).map(|i| kernel.entry(i, i).to_f64()).sum();
+            let root = if trace > 0.0 { (trace / size as f64).sqrt() } else { 1.0 };
+            let mut ones: Vec<T> = columns.ones().iter().map(|one| one.times(root)).collect();
+            kernel.add_outer_products(&mut ones, threads);
+        }
+        Ok(kernel)
+    }
+
     /// The kernel of the columns `among`, and its factor.
     pub fn factored(
         design: &Design<T>,
@@ -33,27 +67,7 @@ impl<T: Real> Kernel<T> {
             axis if axis.ridge > 0.0 => T::from(1.0) / T::from(axis.ridge),
             axis => T::from(1.0 / if has_ridge { LEAST_RIDGE } else { axis.energy }),
         });
-        let (entries, noise) = (vec![T::ZERO; size * size], 10.0 * design.noise);
-        let mut kernel = Self { entries, size, noise, compliance: compliance.collect() };
-
-        const BATCH: usize = 512;
-        let mut batch = Vec::with_capacity(size * among.len().min(BATCH));
-        for first in (0..among.len()).step_by(BATCH) {
-            threads.check()?;
-            batch.clear();
-            for (&j, compliance) in among.iter().zip(&kernel.compliance).skip(first).take(BATCH) {
-                let root = compliance.sqrt();
-                batch.extend(columns.column(j).iter().map(|&value| value * root));
-            }
-            kernel.add_outer_products(&mut batch, threads);
-        }
-        if design.centred {
-            // Centred columns and targets never reach the ones, so K may be stiff along them.
-            let trace: f64 = (0..size).map(|i| kernel.entry(i, i).to_f64()).sum();
-            let root = if trace > 0.0 { (trace / size as f64).sqrt() } else { 1.0 };
-            let mut ones: Vec<T> = columns.ones().iter().map(|one| one.times(root)).collect();
-            kernel.add_outer_products(&mut ones, threads);
-        }
+        let mut kernel = Self::new(design, columns, among, compliance.collect(), threads)?;
         if has_ridge {
             kernel
                 .entries

@@ -11,8 +11,10 @@ use super::screen::Screen;
 use super::{Columns, Design};
 use crate::constraint::{Equality, Region};
 use crate::data::Point;
+use crate::linalg::arithmetic::{accumulate, product};
 use crate::linalg::{Extended, Real, length};
 use crate::problem::Task;
+use crate::simd::vectorised;
 use crate::{Outcome, Result};
 
 /// The error of sums over the rows in extended precision, relative to their terms.
@@ -178,13 +180,20 @@ impl<'a, T: Real> Quadratic<'a, T> {
     }
 
     fn scaled_intercept(&self, offset: &[T]) -> Extended {
-        let terms = self.design.axes.iter().zip(offset);
-        terms.filter(|it| self.design.centred && *it.1 != T::ZERO).fold(
-            self.intercept,
-            |rest, (axis, d)| {
-                rest - Extended::from_quad(axis.mean) * Extended::from_quad(d.to_quad())
+        if !self.design.centred {
+            return self.intercept;
+        }
+        let terms = self.design.axes.iter().zip(offset).filter(|it| *it.1 != T::ZERO);
+        let mut level = Quad::ZERO;
+        vectorised(
+            #[inline(always)]
+            || {
+                for (axis, d) in terms.clone() {
+                    level = accumulate(level, product(axis.mean, d.to_quad()));
+                }
             },
-        )
+        );
+        self.intercept - Extended::from_quad(level)
     }
 
     /// The mean of the residual over the unit of y. It is zero if the intercept is free.

@@ -18,6 +18,7 @@ struct Pool {
     lasso: f64,
     lower: f64,
     upper: f64,
+    value: f64,
 }
 
 impl Chain {
@@ -27,20 +28,25 @@ impl Chain {
 }
 
 impl Pool {
-    fn value(&self) -> f64 {
-        clamp(shrink(self.mean, self.lasso / self.weight), self.lower, self.upper)
+    /// The same pool at its best value.
+    fn settled(self) -> Self {
+        let free =
+            if self.lasso > 0.0 { shrink(self.mean, self.lasso / self.weight) } else { self.mean };
+        Self { value: clamp(free, self.lower, self.upper), ..self }
     }
 
     fn merge(self, other: Self) -> Self {
         let weight = self.weight + other.weight;
-        Self {
+        let merged = Self {
             members: self.members + other.members,
             weight,
             mean: self.mean * (self.weight / weight) + other.mean * (other.weight / weight),
             lasso: self.lasso + other.lasso,
             lower: self.lower.max(other.lower),
             upper: self.upper.min(other.upper),
-        }
+            ..self
+        };
+        merged.settled()
     }
 }
 
@@ -48,15 +54,23 @@ impl Coupling for Chain {
     fn apply(&mut self, mut point: &mut [f64], terms: Terms<'_>) -> Result<()> {
         for (&mean, term) in point.iter().zip(terms.each()) {
             let (lasso, lower, upper) = (term.lasso, term.lower, term.upper);
-            let mut pool =
-                Pool { members: 1, weight: term.step.recip(), mean, lasso, lower, upper };
-            while let Some(before) = self.pools.pop_if(|before| before.value() > pool.value()) {
+            let mut pool = Pool {
+                members: 1,
+                weight: term.step.recip(),
+                mean,
+                lasso,
+                lower,
+                upper,
+                value: mean,
+            }
+            .settled();
+            while let Some(before) = self.pools.pop_if(|before| before.value > pool.value) {
                 pool = before.merge(pool);
             }
             self.pools.push(pool);
         }
         for pool in self.pools.drain(..) {
-            point.split_off_mut(..pool.members).unwrap_or_default().fill(pool.value());
+            point.split_off_mut(..pool.members).unwrap_or_default().fill(pool.value);
         }
         Ok(())
     }

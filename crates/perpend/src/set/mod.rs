@@ -1,6 +1,7 @@
 //! Convex sets, and their exact projections in any diagonal metric.
 
 mod ball;
+mod bounds;
 mod chain;
 mod check;
 mod plane;
@@ -154,10 +155,15 @@ impl Set {
     pub fn project(&self, point: &[f64], nearest: &mut [f64]) -> Result<()> {
         check_length("the output", nearest.len(), point.len())?;
         self.check()?;
-        if let Self::Simplex { total, cap } = *self
-            && cap >= total
-            && simplex::project(point, total, nearest)
-        {
+        // These shortcuts leave anything unusual, and every refusal, to the general way.
+        let is_done = match self {
+            Self::Simplex { total, cap } => {
+                cap >= total && simplex::project(point, *total, nearest)
+            }
+            Self::Box { lower, upper } => bounds::project(point, lower, upper, nearest),
+            _ => false,
+        };
+        if is_done {
             return Ok(());
         }
         self.project_weighted(point, &vec![1.0; point.len()], nearest)

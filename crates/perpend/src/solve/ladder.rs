@@ -60,7 +60,7 @@ impl<'a> Ladder<'a> {
         gain && !needs_moments() && self.task.data.in_memory().is_some()
     }
 
-    fn design<T: Real>(&mut self, centred: bool, precision: Precision) -> Result<Design<T>> {
+    pub fn design<T: Real>(&mut self, centred: bool, precision: Precision) -> Result<Design<T>> {
         let Task { data, shape, threads, .. } = *self.task;
         let few = if T::IS_EXTENDED { FEW_COLUMNS } else { 0 };
         if let Some(rows) = data.in_memory().filter(|_| shape.columns > shape.rows.max(few)) {

@@ -4,11 +4,13 @@ mod ball;
 mod job;
 mod ladder;
 mod refine;
+mod ridge_path;
 
 use std::time::Instant;
 
 use job::Job;
 use ladder::{Ladder, Structure};
+pub(crate) use ridge_path::ridge_path;
 
 use crate::constraint::{Equality, FEASIBLE, Feasible, Linear, clamp};
 use crate::data::{Remembered, Shape};

@@ -250,7 +250,7 @@ fn refine<'a, T: Real>(
         if T::IS_EXTENDED || is_usable && has_digits(model, at, sensitivity) {
             let (mut proof, (level, soft)) =
                 (method.prove(model, at, sensitivity)?, method.surplus());
-            if T::IS_EXTENDED && !has_objective(model, at) {
+            if T::IS_EXTENDED && !has_objective_digits(model, &at.offset, at.value.to_f64()) {
                 proof.value = model.value_from_rows(&at.offset)? + level + soft;
             }
             job.finish(model, &at.offset, proof, soft);
@@ -273,11 +273,11 @@ fn has_digits<T: Real>(model: &Quadratic<'_, T>, at: &Position<T>, sensitivity: 
     let size = model.position(&at.offset).map(|z| z * z).sum::<f64>().sqrt()
         + (2.0 * model.baseline()).sqrt();
     let allowed = if model.task.is_direct() { DIRECT_COEF_ERROR } else { CONSTRAINED_COEF_ERROR };
-    sensitivity * model.gradient_noise(&at.offset) <= allowed * size && has_objective(model, at)
+    sensitivity * model.gradient_noise(&at.offset) <= allowed * size
+        && has_objective_digits(model, &at.offset, at.value.to_f64())
 }
 
-fn has_objective<T: Real>(model: &Quadratic<'_, T>, at: &Position<T>) -> bool {
-    let allowed =
-        OBJECTIVE_ERROR * at.value.to_f64() + certificate::rounding_cost(model, &at.offset);
-    model.value_noise(&at.offset) <= allowed
+/// Whether the rounding of the model leaves the objective, whose `value` it gave, its digits.
+pub fn has_objective_digits<T: Real>(model: &Quadratic<'_, T>, offset: &[T], value: f64) -> bool {
+    model.value_noise(offset) <= OBJECTIVE_ERROR * value + certificate::rounding_cost(model, offset)
 }

@@ -14,7 +14,7 @@ const NARROW: usize = 4;
 /// Runs of rows that stay in the cache, with this many columns.
 pub(super) fn blocks(rows: Range<usize>, columns: usize) -> impl Iterator<Item = Range<usize>> {
     let height = ((1 << 14) / columns.max(1)).clamp(48, 480) / 48 * 48;
-    rows.clone().step_by(height).map(move |start| start..rows.end.min(start + height))
+    crate::runs::runs(rows, height)
 }
 
 /// Copies some rows, less the centre, with a column of ones after them.

@@ -1,6 +1,7 @@
 //! Tails and quantiles.
 
 use std::f64::consts::{LN_2, SQRT_2};
+use std::sync::LazyLock;
 
 use statrs::function::{beta, erf, gamma};
 
@@ -34,7 +35,8 @@ impl Level {
             return f64::NAN;
         }
         // The secant method, on logarithms of both sides, between which the tail is nearly straight.
-        let miss = |x: f64| (both_tails(x.exp(), freedom as f64) / (1.0 - self.0)).ln();
+        let student = Student::new(freedom as f64);
+        let miss = |x: f64| (student.both_tails(x.exp()) / (1.0 - self.0)).ln();
         let start = (SQRT_2 * erf::erf_inv(self.0)).ln();
         let (mut before, mut now) = ((start, miss(start)), (start + 0.01, miss(start + 0.01)));
         for _ in 0..50 {
@@ -68,35 +70,56 @@ pub(super) fn fisher_tail(value: f64, above: usize, below: usize) -> f64 {
     beta::checked_beta_reg(0.5 * below, 0.5 * above, share).unwrap_or(f64::NAN)
 }
 
-/// P(|T| > |t|) for Student's distribution.
+/// Student's distribution.
 ///
-/// With sinh² s = t² / ν, the density of s is proportional to cosh(s)^−ν, so the answer is a ratio
-/// of two integrals of it. The incomplete beta function gives the same, but its usual continued
+/// With sinh² s = t² / ν, the density of s is proportional to cosh(s)^−ν, so a tail is a ratio of
+/// two integrals of it. The incomplete beta function gives the same, but its usual continued
 /// fraction loses digits in proportion to ν.
-pub(super) fn both_tails(t: f64, freedom: f64) -> f64 {
-    if t.is_nan() || freedom == 0.0 {
-        return f64::NAN;
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Student {
+    freedom: f64,
+    whole_area: f64,
+}
+
+impl Student {
+    pub fn new(freedom: f64) -> Self {
+        Self { freedom, whole_area: tail_area(0.0, freedom) }
     }
-    let start = (t.abs() / freedom.sqrt()).asinh();
-    // cosh(start)^−ν, written so that neither a small nor a huge t costs digits.
-    let log_cosh = if start < 20.0 { 0.5 * (t * t / freedom).ln_1p() } else { start - LN_2 };
-    let height = (-freedom * log_cosh).exp();
-    (height * tail_area(start, freedom) / tail_area(0.0, freedom)).min(1.0)
+
+    /// P(|T| > |t|)
+    pub fn both_tails(self, t: f64) -> f64 {
+        let Self { freedom, whole_area } = self;
+        if t.is_nan() || freedom == 0.0 {
+            return f64::NAN;
+        }
+        let start = (t.abs() / freedom.sqrt()).asinh();
+        // cosh(start)^−ν, written so that neither a small nor a huge t costs digits.
+        let log_cosh = if start < 20.0 { 0.5 * (t * t / freedom).ln_1p() } else { start - LN_2 };
+        let height = (-freedom * log_cosh).exp();
+        (height * tail_area(start, freedom) / whole_area).min(1.0)
+    }
 }
 
 /// ∫ (cosh(start + u) / cosh(start))^−ν du over u ≥ 0. Under u = width · exp(x − exp(−x)) the
 /// integrand dies doubly exponentially at both ends, so the trapezoid rule is exact to rounding.
 fn tail_area(start: f64, freedom: f64) -> f64 {
     const STEP: f64 = 1.0 / 12.0;
+    static NODES: LazyLock<Vec<(f64, f64)>> = LazyLock::new(|| {
+        let node = |x: f64| {
+            let place = (x - (-x).exp()).exp();
+            (place, place * (1.0 + (-x).exp()))
+        };
+        (-44..=56).map(|index| node(f64::from(index) * STEP)).collect()
+    });
     let slope = start.tanh();
     let width = (freedom * slope + freedom.sqrt()).recip();
-    let node = |index: i32| {
-        let x = f64::from(index) * STEP;
-        let u = width * (x - (-x).exp()).exp();
-        let growth = 2.0 * (0.5 * u).sinh().powi(2) + slope * u.sinh();
-        (-freedom * growth.ln_1p()).exp() * u * (1.0 + (-x).exp())
+    let height = |&(place, weight): &(f64, f64)| {
+        // The growth is cosh u − 1 + slope · sinh u.
+        let rise = (width * place).exp_m1();
+        let growth = 0.5 * rise / (1.0 + rise) * (rise + slope * (2.0 + rise));
+        (-freedom * growth.ln_1p()).exp() * weight
     };
-    STEP * (-48..=56).map(node).sum::<f64>()
+    STEP * width * NODES.iter().map(height).take_while(|&it| it > 1e-30).sum::<f64>()
 }
 
 #[cfg(test)]
@@ -121,6 +144,7 @@ mod tests {
             (1.0, 1000000000.0, 0.3173105081048848),
             (37.0, 1000000000.0, 1.1456516857555965e-299),
         ];
+        let both_tails = |t, freedom| Student::new(freedom).both_tails(t);
         for (t, freedom, expected) in cases {
             assert!((both_tails(t, freedom) / expected - 1.0).abs() < 1e-12, "{t} {freedom}");
         }

@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use super::Level;
 use super::covariance::Covariance;
-use super::distributions::both_tails;
+use super::distributions::Student;
 use crate::constraint::{Feasible, clamp};
 use crate::{Error, Fit, Result, Threads, Unknown};
 
@@ -99,6 +99,7 @@ pub struct Uncertainty {
     pub is_relaxed: bool,
     /// Whether the errors of a curve take a limit that it reached as given. It has no intervals then.
     pub is_conditional: bool,
+    student: Student,
     /// These have an entry for each unknown, with the intercept last, target after target.
     centres: Vec<f64>,
     std_errors: Vec<f64>,
@@ -114,7 +115,7 @@ impl Uncertainty {
         let (centre, std_error, [lower, upper]) =
             figures.unwrap_or((f64::NAN, f64::NAN, [f64::NAN; 2]));
         let t_value = centre / std_error;
-        let p_value = both_tails(t_value, self.degrees_of_freedom as f64);
+        let p_value = self.student.both_tails(t_value);
         Interval { std_error, t_value, p_value, lower, upper }
     }
 
@@ -130,6 +131,7 @@ impl Uncertainty {
             deviations,
             is_relaxed: false,
             is_conditional: false,
+            student: Student::new(freedom as f64),
             centres,
             ends: Vec::new(),
         }

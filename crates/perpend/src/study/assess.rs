@@ -1,8 +1,10 @@
 //! How well fits predict other rows, which may be known only by their digest.
 
+use faer::Mat;
+
 use crate::data::{Combination, Point, Precision, WIDEST_DIGEST};
 use crate::error::check_columns;
-use crate::linalg::Real;
+use crate::linalg::{Real, add_combination};
 use crate::{Data, Fit, Result, Threads};
 
 /// The figures of a fit on some rows.
@@ -42,16 +44,21 @@ pub(super) fn mean_squares(
     threads: Threads<'_>,
 ) -> Result<Vec<f64>> {
     let shape = data.shape();
-    let terms =
-        |fit: &Fit| Vec::from_iter(fit.coef.iter().copied().enumerate().filter(|it| it.1 != 0.0));
     if let Some(rows) = data.in_memory().filter(|_| shape.columns > shape.rows) {
+        let counted = Vec::from_iter(rows.counted_rows());
+        let mut columns = Mat::zeros(counted.len(), shape.columns);
+        rows.with_copy(&counted, &mut Vec::new(), threads, |copy| {
+            copy.x.copy_to(columns.as_mut());
+            Ok(())
+        })?;
         let of_fit = |fit: &Fit| {
-            let terms = terms(fit);
-            let fitted = |row| {
-                terms.iter().fold(fit.intercept(), |sum, &(j, b)| sum + b * rows.x.get(row, j))
+            let mut fitted = vec![fit.intercept(); counted.len()];
+            let terms = fit.coef.iter().enumerate().map(|(j, &b)| (b, columns.col_as_slice(j)));
+            add_combination(&mut fitted, terms);
+            let square = |(&row, fitted): (&usize, f64)| {
+                rows.weight(row) * (rows.y.get(row, 0) - fitted).powi(2)
             };
-            let square = |row| rows.weight(row) * (rows.y.get(row, 0) - fitted(row)).powi(2);
-            rows.counted_rows().map(square).sum::<f64>() / rows.tally.weight.0
+            counted.iter().zip(fitted).map(square).sum::<f64>() / rows.tally.weight.0
         };
         return Ok(fits.iter().map(of_fit).collect());
     }

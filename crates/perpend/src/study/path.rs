@@ -2,6 +2,7 @@
 
 use crate::data::{Point, Remembered};
 use crate::error::Rule;
+use crate::fit::Answer;
 use crate::plan::FactorCost;
 use crate::problem::Task;
 use crate::{Binding, Constraint, Error, Fit, Method, Problem, Result, Settings, Start, solve};
@@ -86,15 +87,41 @@ impl Problem<'_> {
         let mut path = Path { l1: l1.repeat(l2.len()), l2: Vec::new(), fits: Vec::new() };
         let mut order = Vec::from_iter(0..l1.len());
         order.sort_by(|&a, &b| l1[b].total_cmp(&l1[a]));
-        for &l2 in l2 {
-            let falling = Vec::from_iter(order.iter().map(|&k| l1[k]));
-            let mut fits =
-                Vec::from_iter(order.iter().zip(self.l2(l2).descend(&falling, settings)?));
+        let falling = Vec::from_iter(order.iter().map(|&k| l1[k]));
+        let mut ridges = if l1 == [0.0] { self.ridges(l2, settings)? } else { Vec::new() };
+        for (k, &l2) in l2.iter().enumerate() {
+            let fits = match ridges.get_mut(k).and_then(Option::take) {
+                Some(fit) => vec![fit],
+                None => self.l2(l2).descend(&falling, settings)?,
+            };
+            let mut fits = Vec::from_iter(order.iter().zip(fits));
             fits.sort_by_key(|it| it.0);
             path.fits.extend(fits.into_iter().map(|it| it.1));
             path.l2.resize(path.fits.len(), l2);
         }
         Ok(path)
+    }
+
+    /// Those fits of a plain ridge that come quicker together than one by one.
+    fn ridges(&self, strengths: &[f64], settings: &Settings<'_>) -> Result<Vec<Option<Fit>>> {
+        let positive = Vec::from_iter(strengths.iter().copied().filter(|&l2| l2 > 0.0));
+        self.l1(0.0).l2(strengths[0]).with_task(settings, |task| {
+            if !task.is_direct() || task.max_iter == Some(0) {
+                return Ok(Vec::new());
+            }
+            let mut answers = solve::ridge_path(task, &positive)?.into_iter();
+            let fit = |&l2: &f64| {
+                let answer = if l2 > 0.0 { answers.next().flatten()? } else { return None };
+                Some(self.l1(0.0).l2(l2).fit_of(answer, task, settings))
+            };
+            Ok(strengths.iter().map(fit).collect())
+        })
+    }
+
+    fn fit_of(&self, answer: Answer, task: &Task<'_>, settings: &Settings<'_>) -> Fit {
+        let mut fit = Fit::blank(task);
+        fit.enter(0, answer);
+        self.describe(fit, settings)
     }
 
     fn descend(&self, falling: &[f64], settings: &Settings<'_>) -> Result<Vec<Fit>> {
@@ -106,11 +133,7 @@ impl Problem<'_> {
             {
                 return Ok(Vec::new());
             }
-            let into_fit = |(answer, &l1)| {
-                let mut fit = Fit::blank(task);
-                fit.enter(0, answer);
-                self.l1(l1).describe(fit, settings)
-            };
+            let into_fit = |(answer, &l1)| self.l1(l1).fit_of(answer, task, settings);
             Ok(solve::lasso_path(task, positive)?.into_iter().zip(positive).map(into_fit).collect())
         })?;
         for &l1 in &falling[fits.len()..] {

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::triangle::Triangle;
 use super::{Batch, Memory, Specification};
 use crate::linalg::Real;
+use crate::linalg::arithmetic::accumulate;
 use crate::stream::{Estimate, Standing};
 use crate::{Dense, Digest, Matrix, Result, Settings, Threads};
 
@@ -85,7 +86,7 @@ impl Recursive {
             // Stepping from the heavier side keeps a far, light row from costing digits.
             let ((high, low), step) =
                 if a >= b { (column.mean, b * gap) } else { ((*value, 0.0), -a * gap) };
-            let Quad(high, low) = Quad(high, low).add_accurate(step.into());
+            let Quad(high, low) = accumulate(Quad(high, low), step.into());
             (column.mean, *value) = ((high, low), scale * gap);
         }
         self.factor.rotate_in(values, keep);

@@ -5,7 +5,7 @@ use pulp::Simd;
 
 use super::sums::Layout;
 use crate::Matrix;
-use crate::linalg::triangle::position;
+use crate::linalg::arithmetic::position;
 use crate::many::{Hessian, Lanes, Mask};
 use crate::penalty::Penalty;
 
