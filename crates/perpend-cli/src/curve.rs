@@ -1,7 +1,8 @@
 //! `perpend curve`. The comments on the flags are for `--help`.
 
 use clap::Args;
-use perpend::{Constraint, CurveMethod, CurveSearch, Settings};
+use perpend::curve::{CurveMethod, CurveSearch};
+use perpend::{Constraint, Settings};
 use perpend_table::{CurveRegression, Parameters, Requirement};
 
 use crate::failure::Failure;
@@ -104,7 +105,7 @@ pub fn run(flags: &Flags) -> Result<(), Failure> {
     let rereads = flags.saving.review.rereads(&mut table)?;
     let model = curve.fit(table, &settings)?;
     let source = reread(rereads, &model, &flags.input, &settings)?;
-    let rows = source.as_deref().map(|source| perpend::Observations::Passes(source));
+    let rows = source.as_deref().map(|source| perpend::statistics::Observations::Passes(source));
     let evidence = Evidence { rows, search: None, settings: &settings };
     deliver(&model, evidence, &flags.saving, flags.json)
 }

@@ -1,6 +1,6 @@
 //! `perpend fit`
 
-use perpend::Observations;
+use perpend::statistics::Observations;
 use perpend_table::Regression;
 
 use crate::failure::Failure;

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use perpend::{Factorization, Matrix, Nmf, OwnedMatrix, Settings, Start, Stop, Threads};
+use perpend::backend::OwnedMatrix;
+use perpend::nmf::Factorization;
+use perpend::{Matrix, Nmf, Settings, Start, Stop, Threads};
 use perpend_report::Report;
 use perpend_table::{MatrixFile, Numbering, ReadOptions, check_outputs, factor_csv, save_factor};
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 
-use perpend::{Band, Level};
+use perpend::statistics::{Band, Level};
 use perpend_table::{Keep, Model, Numbering, push_cell};
 
 use crate::failure::Failure;

@@ -4,7 +4,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use perpend::{CrossValidation, Errors, Level, Method, Observations, Settings, Source};
+use perpend::statistics::{Errors, Level, Observations};
+use perpend::study::CrossValidation;
+use perpend::{Method, Settings, Source};
 use perpend_report::{Analysis, Request, plot};
 use perpend_table::{Model, Table};
 

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use perpend::{Arrays, Data, Matrix, Observations};
+use perpend::statistics::Observations;
+use perpend::{Arrays, Data, Matrix};
 use perpend_cuda::GpuRows;
 use perpend_table::labels::are_usable;
 use perpend_table::{MatrixFile, Model, Naming, Numbering, Tuning};

@@ -1,6 +1,8 @@
 //! `perpend compare`, `lr-find`, `path` and `sweep`
 
-use perpend::{Contestant, Grid, Method, Observations};
+use perpend::Method;
+use perpend::statistics::Observations;
+use perpend::study::{Contestant, Grid};
 use perpend_report::{Request, plot};
 use perpend_table::{COMPARISON_TEST_SIZE, Regression, Requirement, grid_or_default};
 

@@ -12,6 +12,8 @@
 //! # Ok::<(), perpend::Error>(())
 //! ```
 
+#![warn(missing_docs)]
+
 mod compile;
 mod gpu;
 mod libraries;

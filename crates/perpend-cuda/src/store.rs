@@ -2,8 +2,7 @@
 
 use std::sync::OnceLock;
 
-use perpend::backend::Shape;
-use perpend::backend::runs;
+use perpend::backend::{Shape, runs};
 use perpend::{Arrays, Data, Dense, Error, Matrix, Result, Threads};
 
 use crate::Gpu;

@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use cudarc::driver::DeviceRepr;
-use perpend::backend::runs;
-use perpend::{Element, Result};
+use perpend::Result;
+use perpend::backend::{Element, runs};
 
 use crate::Gpu;
 use crate::memory::{Address, after};

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use numpy::prelude::*;
 use numpy::{PyArrayDyn, PyUntypedArray, dtype};
 use perpend::faer::MatRef;
-use perpend::{Arrays, Holdout, Matrix};
+use perpend::study::Holdout;
+use perpend::{Arrays, Matrix};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 

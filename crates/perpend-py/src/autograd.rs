@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use numpy::prelude::*;
 use numpy::{PyArray1, PyReadwriteArray1};
-use perpend::{Input, RowSlopes, Threads};
+use perpend::backend::RowSlopes;
+use perpend::{Input, Threads};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use numpy::{PyArray1, PyArrayMethods};
-use perpend::{Arrays, Errors, Level, Observations, Threads};
+use perpend::statistics::{Errors, Level, Observations};
+use perpend::{Arrays, Threads};
 use perpend_report::Request;
 use perpend_table::{Input, Model, Result, check_outputs};
 use pyo3::exceptions::PyTypeError;

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use perpend::{Binding, Interval, Level, Outcome, Threads, Uncertainty, Unknown};
+use perpend::statistics::{Interval, Level, Uncertainty};
+use perpend::{Binding, Outcome, Threads, Unknown};
 use perpend_table::Model;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyTuple};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use perpend::{Grid, Strengths};
+use perpend::study::{Grid, Strengths};
 use perpend_table::Model;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};

@@ -3,9 +3,8 @@
 use std::mem::take;
 
 use numpy::PyArray1;
-use perpend::{
-    Constraint, Data, Folds, Grid, Holdout, Problem, Settings, Snapshot, Specification, Threads,
-};
+use perpend::study::{Folds, Grid, Holdout};
+use perpend::{Constraint, Data, Problem, Settings, Snapshot, Specification, Threads};
 use perpend_table::{Model, Naming, Prepared, Regression, Result, Search};
 use pyo3::prelude::*;
 use pyo3::types::PyString;

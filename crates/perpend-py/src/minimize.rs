@@ -103,8 +103,8 @@ pub fn minimize<'py>(
 pub fn check_gradient<'py>(function: &Any<'py>, x: &Any<'py>) -> PyResult<Any<'py>> {
     let (py, x) = (function.py(), Array::new("x", x)?);
     let shape = x.shape();
-    let found =
-        perpend::check_gradient(&mut adapt(function, &shape), &x.flat()?).map_err(exception)?;
+    let found = perpend::iterative::check_gradient(&mut adapt(function, &shape), &x.flat()?)
+        .map_err(exception)?;
     let array = |values: &[f64]| PyArray1::from_slice(py, values).reshape(&shape[..]);
     let (gradient, estimate) = (array(&found.gradient)?, array(&found.estimate)?);
     build!(

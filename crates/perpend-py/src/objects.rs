@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use numpy::PyArray1;
 use numpy::prelude::*;
-use perpend::{Constraint, GradientDescent, Limits, Method, Price, Projection, Set};
+use perpend::set::Projection;
+use perpend::{Constraint, GradientDescent, Limits, Method, Price, Set};
 use perpend_table::Requirement;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
@@ -207,7 +208,7 @@ pub fn check_projection<'py>(
     seed: u64,
 ) -> PyResult<Bound<'py, PyAny>> {
     let found =
-        perpend::check_projection(&set(projection)?, size, scale, seed).map_err(exception)?;
+        perpend::set::check_projection(&set(projection)?, size, scale, seed).map_err(exception)?;
     build!(
         projection.py(),
         "ProjectionCheck",

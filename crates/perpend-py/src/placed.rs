@@ -3,7 +3,8 @@
 //! Every call that reaches a GPU is outside the GIL: another thread may hold that GPU, and need the
 //! GIL to look for signals.
 
-use perpend::{Arrays, Data, Holdout};
+use perpend::study::Holdout;
+use perpend::{Arrays, Data};
 use perpend_cuda::{Gpu, GpuRows};
 use pyo3::prelude::*;
 

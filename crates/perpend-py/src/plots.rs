@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use numpy::PyArray1;
-use perpend::RateSweep;
 use perpend::faer::MatRef;
+use perpend::iterative::RateSweep;
 use perpend_report::plot;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use numpy::PyArray1;
 use numpy::prelude::*;
-use perpend::{Accuracy, Diagnosis, Level, Quality, Threads};
+use perpend::Threads;
+use perpend::statistics::{Accuracy, Diagnosis, Level, Quality};
 use perpend_report::{Analysis, Request};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
@@ -167,7 +168,7 @@ impl Fit {
             model.curve.is_none().then(|| [model.names(), vec![model.response_name()]].concat());
         let by_column = |values: &[f64]| names.iter().flatten().zip(values).into_py_dict(py);
         let known = found.uncertainty.as_ref().ok();
-        let ends = |known: &perpend::Uncertainty| {
+        let ends = |known: &perpend::statistics::Uncertainty| {
             let each = model.unknowns().into_iter().map(|(name, it)| (name, known.of(it, 0)));
             each.map(|(name, it)| (name, (it.lower, it.upper))).into_py_dict(py)
         };
@@ -221,7 +222,7 @@ impl Fit {
             let table = perpend_report::stability(model, &found, request.level);
             Ok((found, spreads, table))
         })?;
-        let by_name = |field: fn(&perpend::Spread) -> f64| {
+        let by_name = |field: fn(&perpend::statistics::Spread) -> f64| {
             spreads.iter().map(|(name, it)| (name, field(it))).into_py_dict(py)
         };
         let shape = [found.resamples(), found.columns + 1];

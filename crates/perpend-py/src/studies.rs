@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use numpy::PyArray1;
-use perpend::Contestant;
+use perpend::study::Contestant;
 use perpend_table::{COMPARISON_TEST_SIZE, Requirement, Search, Tuning, grid_or_default};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;

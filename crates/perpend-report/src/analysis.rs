@@ -1,9 +1,10 @@
 //! A model with its statistics: what the summary, the JSON and the page all show.
 
-use perpend::{
-    Diagnosis, Errors, Interval, Landscape, Level, Observations, Quality, Stability, Threads,
-    Uncertainty, Unknown, Withheld,
+use perpend::statistics::{
+    Diagnosis, Errors, Interval, Landscape, Level, Observations, Quality, Stability, Uncertainty,
+    Withheld,
 };
+use perpend::{Threads, Unknown};
 use perpend_table::{Error, Model, Result};
 
 /// What to work out, beyond what a model remembers. All but the level and the pair need rows.
@@ -13,12 +14,15 @@ pub struct Request<'a> {
     pub rows: Option<Observations<'a>>,
     /// Other rows to judge it on.
     pub test: Option<Observations<'a>>,
+    /// Classical or robust.
     pub errors: Errors,
+    /// That of the intervals.
     pub level: Level,
     /// The number of resamples of a bootstrap, and their seed.
     pub bootstrap: Option<(usize, u64)>,
     /// The names of two unknowns whose contours to draw.
     pub pair: Option<[&'a str; 2]>,
+    /// For any further reads of the rows.
     pub threads: Threads<'a>,
 }
 
@@ -31,9 +35,13 @@ impl<'a> Request<'a> {
 
 /// The statistics of a model.
 pub struct Analysis<'a> {
+    /// What they describe.
     pub model: &'a Model,
+    /// The errors and intervals, or why there are none.
     pub uncertainty: Result<Uncertainty, Withheld>,
+    /// `None` without the rows.
     pub diagnosis: Option<Diagnosis>,
+    /// From the bootstrap, if one was asked for.
     pub stability: Option<Stability>,
     pub(crate) request: Request<'a>,
 }

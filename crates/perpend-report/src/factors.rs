@@ -1,7 +1,8 @@
 //! What `perpend nmf` prints.
 
+use perpend::Progress;
 use perpend::faer::MatRef;
-use perpend::{Factorization, Progress};
+use perpend::nmf::Factorization;
 use serde_json::{Map, Value, json};
 
 use crate::Report;

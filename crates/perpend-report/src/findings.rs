@@ -1,6 +1,6 @@
 //! Findings in plain words, each with its remedy.
 
-use perpend::{Case, Diagnosis, Finding, Test};
+use perpend::statistics::{Case, Diagnosis, Finding, Test};
 
 use crate::Analysis;
 use crate::figure::{figure, list, p_value, unbounded};
@@ -13,7 +13,9 @@ const AGAINST_OVERFITTING: &str =
 pub struct Advice {
     /// As [`Finding::name`].
     pub kind: &'static str,
+    /// What was found.
     pub message: String,
+    /// What to do about it.
     pub remedy: &'static str,
 }
 

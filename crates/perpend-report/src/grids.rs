@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use perpend::{Accuracy, Binding, Fit, Level, Stability, Unknown};
+use perpend::statistics::{Accuracy, Level, Stability};
+use perpend::{Binding, Fit, Unknown};
 use perpend_table::Model;
 
 use crate::Analysis;

@@ -1,6 +1,8 @@
 //! The object that `--json` prints.
 
-use perpend::{Accuracy, Assessment, Binding, Case, Interval, Progress, Quality, Test, Unknown};
+use perpend::statistics::{Accuracy, Case, Interval, Quality, Test};
+use perpend::study::Assessment;
+use perpend::{Binding, Progress, Unknown};
 use perpend_table::Model;
 use serde_json::{Map, Value, json};
 

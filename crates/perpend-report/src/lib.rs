@@ -1,5 +1,7 @@
 //! Results for people, as tables, plots and a page, and as JSON for programs.
 
+#![warn(missing_docs)]
+
 mod analysis;
 mod factors;
 mod figure;

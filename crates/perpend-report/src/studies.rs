@@ -1,6 +1,8 @@
 //! Comparisons, paths and sweeps, each as a table for people and as JSON.
 
-use perpend::{Contestant, RateSweep, Snapshot};
+use perpend::Snapshot;
+use perpend::iterative::RateSweep;
+use perpend::study::Contestant;
 use perpend_table::Model;
 use serde_json::{Value, json};
 
@@ -12,7 +14,9 @@ const COEFFICIENTS_SHOWN: usize = 10;
 
 /// One result in both forms.
 pub struct Report {
+    /// For people.
     pub text: String,
+    /// For programs.
     pub json: Value,
 }
 

@@ -1,6 +1,7 @@
 //! The table that `perpend fit` prints.
 
-use perpend::{Binding, Errors, Fit, Level, Stability, Status};
+use perpend::statistics::{Errors, Level, Stability};
+use perpend::{Binding, Fit, Status};
 use perpend_table::{Model, Source};
 
 use crate::Analysis;

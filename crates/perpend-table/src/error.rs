@@ -10,6 +10,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a job was refused.
 #[derive(Debug, Error)]
+#[expect(missing_docs, reason = "the message of each variant shows its fields")]
 pub enum Error {
     /// The solver refused the problem, or was interrupted.
     #[error(transparent)]

@@ -11,6 +11,8 @@
 //! # Ok::<(), perpend_table::Error>(())
 //! ```
 
+#![warn(missing_docs)]
+
 mod arrow;
 mod cell;
 pub mod cluster;

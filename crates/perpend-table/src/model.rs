@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use perpend::{Assessment, Binding, CrossValidation, Fit, Unknown};
+use perpend::study::{Assessment, CrossValidation};
+use perpend::{Binding, Fit, Unknown};
 
 use crate::CurveModel;
 use crate::design::{Design, Levels, Predictor};
@@ -55,8 +56,11 @@ pub struct Source {
 /// The mean squared error over the folds, and its standard error.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tuning {
+    /// Their number.
     pub folds: usize,
+    /// At the chosen strengths.
     pub error: f64,
+    /// That of the mean over the folds.
     pub std_error: f64,
 }
 

@@ -3,9 +3,8 @@
 use std::mem::take;
 use std::sync::Arc;
 
-use perpend::{
-    CrossValidation, Data, Fit, Folds, Holdout, Problem, Settings, Specification, Threads,
-};
+use perpend::study::{CrossValidation, Folds, Holdout};
+use perpend::{Data, Fit, Problem, Settings, Specification, Threads};
 use perpend_cuda::{Gpu, GpuRows};
 
 use crate::arrow::in_place;
@@ -23,14 +22,19 @@ use crate::{
 /// What to fit: `Regression { l2: 0.1, ..Regression::new("price ~ .")? }`.
 #[derive(Clone, Debug)]
 pub struct Regression {
+    /// The response and the terms.
     pub formula: ParsedFormula,
+    /// The constraints.
     pub requirements: Vec<Requirement>,
     /// The column of each row's weight, which `.` leaves out.
     pub weights: Option<String>,
+    /// The strength of the lasso.
     pub l1: f64,
+    /// The strength of the ridge.
     pub l2: f64,
     /// Whether penalties are on coefficients times their column's deviation. They are by default.
     pub standardize: bool,
+    /// A factor on both, for some or all of the coefficients.
     pub penalty_weights: Option<PenaltyWeights>,
     /// The share of the rows that is kept out of the fit, and assessed.
     pub test_size: f64,
@@ -145,7 +149,7 @@ impl Regression {
         &self,
         found: Digested,
         parts: Parts,
-        whole: Option<perpend::OwnedArrays>,
+        whole: Option<perpend::backend::OwnedArrays>,
         (weighted_by, missing): (Option<String>, Vec<String>),
         header: &crate::table::Header,
         threads: Threads<'_>,
@@ -258,10 +262,12 @@ impl Prepared<'_> {
         self.source.predictors.len()
     }
 
+    /// The rows that `test_size` held out.
     pub fn test(&self) -> Option<&dyn Data> {
         self.test.as_deref()
     }
 
+    /// What constraints call the coefficients.
     pub fn naming(&self) -> Naming<'_> {
         Naming::of(&self.names)
     }

@@ -1,9 +1,8 @@
 //! A model and its rows, brought together again for the statistics that need them.
 
-use perpend::{
-    AnyMatrix, Arrays, Assessment, Case, Diagnosis, Errors, Fit, Level, Matrix, Observations,
-    Source, Threads,
-};
+use perpend::statistics::{Case, Diagnosis, Errors, Level, Observations};
+use perpend::study::Assessment;
+use perpend::{AnyMatrix, Arrays, Fit, Matrix, Source, Threads};
 
 use crate::rows::{Digested, Passes};
 use crate::stored::DigestReader;
@@ -84,7 +83,8 @@ impl Model {
         )?;
         let uncertainty = self.fit.uncertainty(level, threads)?;
         let quality = self.fit.quality(uncertainty.as_ref().ok(), 0);
-        let training = perpend::Accuracy { adjusted_r2: quality.adjusted_r2, ..found.training };
+        let training =
+            perpend::statistics::Accuracy { adjusted_r2: quality.adjusted_r2, ..found.training };
         Ok(Diagnosis { uncertainty, quality, training, ..found })
     }
 

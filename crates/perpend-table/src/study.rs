@@ -1,6 +1,6 @@
 //! The defaults of paths, cross-validation and comparisons, for every front end.
 
-use perpend::{Choice, Folds, Grid, Strengths};
+use perpend::study::{Choice, Folds, Grid, Strengths};
 
 use crate::{Error, Result};
 
@@ -10,10 +10,13 @@ pub const COMPARISON_TEST_SIZE: f64 = 0.2;
 /// The settings of cross-validation.
 #[derive(Clone, Debug)]
 pub struct Search {
+    /// The strengths to try.
     pub grid: Grid,
+    /// How the rows are dealt.
     pub folds: Folds,
     /// For grouped folds, the column of each row's group, which `.` leaves out.
     pub groups: Option<String>,
+    /// Which strength wins.
     pub choice: Choice,
 }
 

@@ -1,11 +1,14 @@
-//! What it takes to implement [`Data`](crate::Data) on another processor, which then does only the
-//! sums. The guards of their accuracy stay here.
+//! What it takes to implement [`Data`](crate::Data) for rows that are kept elsewhere: on another
+//! processor, on a cluster or in a data frame. That side does only the sums, and the guards of their
+//! accuracy stay here.
 
 pub use qd::Quad;
 
 pub use crate::data::{
-    Batches, Combination, ExtendedGram, Frame, Gram, Moments, Point, Precision, Residuals, Reweigh,
-    Rows, Shape, Spreads, Tally, VisitWindow, check_width, guarded_moments, sampled_rows,
+    Batches, Combination, Element, ExtendedGram, Frame, Gram, Moments, OwnedArrays, OwnedMatrix,
+    Point, Precision, Question, Remote, Reply, Residuals, Reweigh, RowSlopes, Rows, Shape,
+    SharedColumn, Spreads, Tally, VisitWindow, WIDEST_DIGEST, check_width, guarded_moments,
+    sampled_rows,
 };
 pub use crate::linalg::unit_of;
 pub use crate::runs::runs;

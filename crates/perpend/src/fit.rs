@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
+use crate::Unknown;
 use crate::problem::Task;
-use crate::{Record, Unknown};
+use crate::statistics::Record;
 
 /// How a run ended, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -16,24 +16,38 @@
 //!
 //! A [`Sparse`] matrix goes in [`Arrays`]. Rows that do not fit in memory go through a [`Digest`], or
 //! are [`Streamed`]. All of these solve in the same way.
+//!
+//! | To | Start from | The rest is in |
+//! |---|---|---|
+//! | Choose the method, or watch a run | [`Settings`], [`GradientDescent`] | [`iterative`] |
+//! | Follow or choose a penalty | [`Problem::path`], [`Problem::cross_validate`] | [`study`] |
+//! | Judge a fit | [`Fit::uncertainty`], [`Fit::diagnose`] | [`statistics`] |
+//! | Fit rows as they come | [`Online`], [`Problem::rolling`] | [`stream`] |
+//! | Fit a nonlinear model | [`Curve`] | [`curve`] |
+//! | Factorise a matrix | [`Nmf`] | [`nmf`] |
+//! | Project, or minimise any smooth function | [`Set`], [`Minimize`] | [`set`], [`iterative`] |
+//! | Solve and differentiate many problems | [`Stack`] | [`stack`] |
+//! | Keep the rows somewhere else | [`Data`] | [`backend`] |
+
+#![warn(missing_docs)]
 
 pub mod backend;
 mod certificate;
 mod components;
 mod constraint;
-mod curve;
+pub mod curve;
 mod data;
 mod driver;
 mod error;
 mod expression;
 mod fit;
-mod iterative;
+pub mod iterative;
 mod linalg;
 mod many;
 mod memory;
 mod method;
 mod model;
-mod nmf;
+pub mod nmf;
 mod oversight;
 mod penalty;
 mod plan;
@@ -42,45 +56,31 @@ mod predict;
 mod problem;
 mod random;
 mod runs;
-mod set;
+pub mod set;
 mod settings;
 mod simd;
 mod solve;
 mod specification;
-mod stack;
-mod statistics;
-mod stream;
-mod study;
+pub mod stack;
+pub mod statistics;
+pub mod stream;
+pub mod study;
 mod threads;
 
 pub use constraint::{Binding, Constraint, Limits, Price, Unknown};
-pub use curve::{Curve, CurveFit, CurveFunction, CurveMethod, CurveSearch, curve_r2};
-pub use data::{
-    AnyMatrix, Arrays, Data, Dense, Digest, Element, Matrix, OwnedArrays, OwnedMatrix,
-    SharedColumn, Source, Sparse, Streamed, WIDEST_DIGEST,
-};
-pub use data::{Question, Remote, Reply, RowSlopes};
+pub use curve::Curve;
+pub use data::{AnyMatrix, Arrays, Data, Dense, Digest, Matrix, Source, Sparse, Streamed};
 pub use error::{CallerError, Error, Result};
 pub use expression::{Expression, Function};
 pub use faer;
 pub use fit::{Certificate, Fit, Inference, Outcome, Progress, Status};
-pub use iterative::{
-    Direction, GradientCheck, GradientDescent, Minimize, Minimum, RateSweep, SmoothFunction,
-    StepRule, check_gradient,
-};
-pub use nmf::{Factorization, Nmf};
+pub use iterative::{GradientDescent, Minimize};
+pub use nmf::Nmf;
 pub use plan::Method;
 pub use problem::Problem;
-pub use set::{Projection, ProjectionCheck, Set, check_projection};
+pub use set::Set;
 pub use settings::{Callback, Settings, Snapshot, Start, Stop};
 pub use specification::Specification;
-pub use stack::{Input, LossSlopes, Stack};
-pub use statistics::{
-    Accuracy, Band, Case, Diagnosis, Errors, Finding, Interval, Landscape, Level, Observations,
-    Quality, Reach, Record, Spread, Stability, Test, Uncertainty, Withheld, normal_quantile,
-};
-pub use stream::{Estimate, Memory, Online, Rolling, Standing, Trace};
-pub use study::{
-    Assessment, Choice, Contestant, CrossValidation, Folds, Grid, Holdout, Path, Refit, Strengths,
-};
+pub use stack::{Input, Stack};
+pub use stream::{Memory, Online, Rolling};
 pub use threads::Threads;

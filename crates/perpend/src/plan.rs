@@ -5,11 +5,11 @@ use std::str::FromStr;
 use crate::data::{MOST_COLUMNS, MOST_TO_FACTOR, Remembered, Shape, WIDEST_DIGEST};
 use crate::error::check_count;
 use crate::fit::Answer;
+use crate::iterative::Direction;
 use crate::oversight::Oversight;
 use crate::problem::Task;
-use crate::{
-    Direction, Error, Fit, GradientDescent, Record, Result, Settings, components, iterative, solve,
-};
+use crate::statistics::Record;
+use crate::{Error, Fit, GradientDescent, Result, Settings, components, iterative, solve};
 
 /// With more rows and more columns than this, general constraints go to ADMM first.
 const LARGE: usize = 4000;

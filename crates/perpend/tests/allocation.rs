@@ -3,9 +3,8 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use perpend::{
-    Constraint, Dense, Direction, GradientDescent, Matrix, Problem, Set, Settings, Threads,
-};
+use perpend::iterative::Direction;
+use perpend::{Constraint, Dense, GradientDescent, Matrix, Problem, Set, Settings, Threads};
 
 thread_local! {
     /// The test runner's own thread allocates too, at any time.

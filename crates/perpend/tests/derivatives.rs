@@ -139,7 +139,7 @@ fn a_closure_and_an_expression_give_one_fit() {
         [Curve::new(&power, &columns, &y), Curve::of_function(&closure, None, &y)]
             .map(|curve| curve.fit(&[1.0, 1.0], &Settings::default()).unwrap());
     assert_eq!([exact.fit.status, differenced.fit.status], [Status::Optimal; 2]);
-    let figures = |it: perpend::CurveFit| [it.fit.coef, it.covariance.unwrap()].concat();
+    let figures = |it: perpend::curve::CurveFit| [it.fit.coef, it.covariance.unwrap()].concat();
     for (exact, differenced) in figures(exact).into_iter().zip(figures(differenced)) {
         assert!((differenced / exact - 1.0).abs() < 1e-6, "{differenced}, not {exact}");
     }

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use clap::Args;
-use perpend::{Direction, Method, Settings, Snapshot, Start, StepRule, Stop};
+use perpend::iterative::{Direction, StepRule};
+use perpend::{Method, Settings, Snapshot, Start, Stop};
 use perpend_cuda::Gpu;
 
 use super::{Machine, numbers};

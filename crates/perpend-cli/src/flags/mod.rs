@@ -7,7 +7,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser};
 pub use method::{Run, print_progress};
-use perpend::{Grid, Threads};
+use perpend::Threads;
+use perpend::study::Grid;
 use perpend_table::Regression;
 pub use problem::{Problem, Terms, limits};
 
@@ -196,7 +197,7 @@ pub struct Predict {
 
     /// Add the columns lower and upper: prediction for a new value, or confidence for its mean
     #[arg(long, value_name = "KIND")]
-    pub interval: Option<perpend::Reach>,
+    pub interval: Option<perpend::statistics::Reach>,
 
     /// The share of the time that the interval holds the truth [default: 0.95]
     #[arg(long, value_name = "SHARE", requires = "interval", allow_hyphen_values = true)]

@@ -3,7 +3,8 @@
 use std::num::ParseFloatError;
 
 use clap::Args;
-use perpend::{Choice, Constraint, Grid, Limits, Strengths};
+use perpend::study::{Choice, Grid, Strengths};
+use perpend::{Constraint, Limits};
 use perpend_table::{PenaltyWeights, Regression, Requirement, Search};
 
 use super::numbers;

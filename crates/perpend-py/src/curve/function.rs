@@ -53,7 +53,7 @@ pub fn predict<'py>(function: &Any<'py>, x: &Any<'py>, point: &[f64]) -> PyResul
 /// The centred R² of some predictions.
 pub fn score(predictions: &Any<'_>, y: &Any<'_>, weights: Option<&Any<'_>>) -> PyResult<f64> {
     let (predictions, y) = (Array::new("X", predictions)?.vector()?, Array::new("y", y)?.vector()?);
-    perpend::curve_r2(&predictions, &y, optional_vector("weights", weights)?.as_deref())
+    perpend::curve::curve_r2(&predictions, &y, optional_vector("weights", weights)?.as_deref())
         .map_err(exception)
 }
 

@@ -3,7 +3,7 @@
 mod function;
 
 pub use function::{predict, score};
-use perpend::CurveSearch;
+use perpend::curve::CurveSearch;
 use perpend_table::{CurveRegression, Model, Parameters};
 use pyo3::exceptions::PyUserWarning;
 use pyo3::prelude::*;

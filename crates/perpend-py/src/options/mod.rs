@@ -4,7 +4,8 @@ mod limits;
 
 use limits::penalty_weights;
 pub use limits::{entries, limits};
-use perpend::{Choice, Constraint, Limits, Settings, Specification, Start, Strengths, Threads};
+use perpend::study::{Choice, Strengths};
+use perpend::{Constraint, Limits, Settings, Specification, Start, Threads};
 use perpend_table::{Naming, PenaltyWeights, Requirement};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;

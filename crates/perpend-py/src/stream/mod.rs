@@ -9,7 +9,8 @@ pub use digest::Digest;
 use numpy::PyArray1;
 use numpy::prelude::*;
 pub use online::Online;
-use perpend::{Rolling, Standing, Trace};
+use perpend::Rolling;
+use perpend::stream::{Standing, Trace};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use numpy::PyArray1;
-use perpend::{Estimate, Memory, Standing, Threads};
+use perpend::stream::{Estimate, Standing};
+use perpend::{Memory, Threads};
 use perpend_table::{Checkpoint, Stored};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyFloat, PyType};

@@ -1,6 +1,6 @@
 //! Two coefficients: the contours of the loss, the feasible region, and the way to the optimum.
 
-use perpend::Landscape;
+use perpend::statistics::Landscape;
 
 use super::Plot;
 use super::chart::{Axis, BLACK, BLUE, Chart, GREEN, GREY, Mark, Point, RED, Shape, Style, padded};

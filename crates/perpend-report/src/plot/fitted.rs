@@ -2,7 +2,8 @@
 
 use std::f64::consts::TAU;
 
-use perpend::{Case, Diagnosis, Matrix, Unknown, normal_quantile};
+use perpend::statistics::{Case, Diagnosis, normal_quantile};
+use perpend::{Matrix, Unknown};
 use perpend_table::{Error, Result};
 
 use super::Plot;

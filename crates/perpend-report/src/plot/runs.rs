@@ -1,6 +1,7 @@
 //! How runs converged, and how the learning rate matters.
 
-use perpend::{Progress, RateSweep};
+use perpend::Progress;
+use perpend::iterative::RateSweep;
 use perpend_table::{Error, Result};
 
 use super::Plot;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef};
-use perpend::{Data, OwnedArrays, OwnedMatrix, SharedColumn, Threads};
+use perpend::backend::{OwnedArrays, OwnedMatrix, SharedColumn};
+use perpend::{Data, Threads};
 
 use super::cells::{all_finite, append_numbers};
 use crate::Table;

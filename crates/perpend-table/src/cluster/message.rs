@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use perpend::{Folds, Holdout, Question, Reply, Threads};
+use perpend::Threads;
+use perpend::backend::{Question, Reply};
+use perpend::study::{Folds, Holdout};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

@@ -34,6 +34,7 @@ use crate::{Error, IndexSet, Model, Result, Source, Table, grammar};
 /// ```
 #[derive(Clone, Debug)]
 pub struct CurveRegression {
+    /// Their starts, and what limits them.
     pub parameters: Parameters,
     /// The column of each row's weight.
     pub weights: Option<String>,

@@ -10,8 +10,9 @@ use crate::{Error, Model, Result};
 /// The parameters are the fit's coefficients. The terms of its source are the columns that it reads.
 #[derive(Clone, Debug)]
 pub struct CurveModel {
+    /// Those of the parameters, in order.
     pub names: Vec<String>,
-    /// As [`CurveFit::covariance`](perpend::CurveFit::covariance).
+    /// As [`CurveFit::covariance`](perpend::curve::CurveFit::covariance).
     pub covariance: Option<Vec<f64>>,
     /// `None` for a function of the caller's.
     pub(crate) expr: Option<Expr>,

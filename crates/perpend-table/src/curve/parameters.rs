@@ -1,6 +1,7 @@
 //! What users say about the parameters of a curve, by name.
 
-use perpend::{Constraint, Curve, CurveFit, CurveSearch, Settings, Unknown};
+use perpend::curve::{CurveFit, CurveSearch};
+use perpend::{Constraint, Curve, Settings, Unknown};
 
 use super::CurveModel;
 use crate::constraint::Names;
@@ -12,10 +13,13 @@ use crate::{Error, IndexSet, Model, Naming, Requirement, Result};
 /// Their order is that of `start`, and then of `fixed`.
 #[derive(Clone, Debug, Default)]
 pub struct Parameters {
+    /// Each name, with its first value.
     pub start: Vec<(String, f64)>,
     /// Each stays at its value or, without one, at its start.
     pub fixed: Vec<(String, Option<f64>)>,
+    /// Constraints on those names.
     pub requirements: Vec<Requirement>,
+    /// The method, and any further starts.
     pub search: CurveSearch,
 }
 

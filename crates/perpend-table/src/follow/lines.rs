@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use perpend::{Estimate, Trace};
+use perpend::stream::{Estimate, Trace};
 
 use super::Output;
 use crate::predict::push_cell;

@@ -22,6 +22,7 @@ use crate::{Checkpoint, Error, Regression, Result, Stored, Table};
 pub struct Follow {
     /// Without held-out rows or cross-validation.
     pub regression: Regression,
+    /// How long a row counts.
     pub memory: Memory,
     /// The levels of categories. Those of the others take a first pass, which a pipe cannot give.
     pub levels: Vec<(String, Vec<String>)>,
@@ -29,6 +30,7 @@ pub struct Follow {
     pub checkpoint: Option<PathBuf>,
     /// Whether the table begins with the rows that the checkpoint has seen.
     pub skip_seen: bool,
+    /// What is written as the rows go by.
     pub output: Output,
     /// Without it, a process that is ended loses the rows since the last save.
     pub halt: Option<Halt>,
@@ -37,6 +39,7 @@ pub struct Follow {
 /// What is written for each row, as CSV.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Output {
+    /// No lines at all.
     Nothing,
     /// Its number, and its prediction from the rows before it.
     Predictions,

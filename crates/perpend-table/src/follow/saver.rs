@@ -21,6 +21,7 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(20);
 pub struct Halt {
     /// From now on, requests are only noted.
     pub defer: fn(),
+    /// Whether one has been noted.
     pub is_asked: fn() -> bool,
     /// Lets them end the process again, beginning with any that was noted.
     pub allow: fn(),

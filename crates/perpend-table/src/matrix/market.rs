@@ -1,6 +1,7 @@
 //! The MatrixMarket format: a banner, a line of sizes, and then one entry on each line.
 
-use perpend::{OwnedMatrix, Sparse};
+use perpend::Sparse;
+use perpend::backend::OwnedMatrix;
 
 use super::Lines;
 use crate::Result;

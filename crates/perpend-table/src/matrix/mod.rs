@@ -7,7 +7,8 @@ mod svmlight;
 use std::io::{Cursor, Read};
 use std::path::PathBuf;
 
-use perpend::{OwnedMatrix, Threads};
+use perpend::Threads;
+use perpend::backend::OwnedMatrix;
 
 use crate::labels::positions;
 use crate::rows::Column;
@@ -24,6 +25,7 @@ const MOST_FILLED: usize = 1 << 30;
 
 /// A matrix that has been read into memory.
 pub struct MatrixFile {
+    /// Dense or sparse, as the file was.
     pub matrix: OwnedMatrix,
     /// The first number of each line of an svmlight file.
     pub targets: Option<Vec<f64>>,

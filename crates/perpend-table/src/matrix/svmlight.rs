@@ -1,6 +1,7 @@
 //! The svmlight format: on each line a target, and then `column:value` for each non-zero.
 
-use perpend::{OwnedMatrix, Sparse};
+use perpend::Sparse;
+use perpend::backend::OwnedMatrix;
 
 use super::Lines;
 use crate::error::option;

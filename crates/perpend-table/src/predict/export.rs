@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use perpend::{Band, Threads};
+use perpend::Threads;
+use perpend::statistics::Band;
 
 use super::Lane;
 use crate::cell::{self, Mark};
@@ -16,6 +17,7 @@ const ADDED: [&str; 3] = ["prediction", "lower", "upper"];
 /// The columns of the input that stand before the prediction.
 #[derive(Clone, Debug)]
 pub enum Keep {
+    /// Every one, in the input's order.
     All,
     /// In this order. There may be none.
     Named(Vec<String>),

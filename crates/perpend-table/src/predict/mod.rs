@@ -2,7 +2,8 @@
 
 mod export;
 
-use perpend::{Band, Expression, Threads};
+use perpend::statistics::Band;
+use perpend::{Expression, Threads};
 
 pub use export::Keep;
 pub use export::push_cell;

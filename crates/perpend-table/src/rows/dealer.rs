@@ -1,6 +1,6 @@
 //! Sends each row that is used to the test rows, the validation rows, or a fold of the others.
 
-use perpend::{Folds, Holdout};
+use perpend::study::{Folds, Holdout};
 
 use crate::table::Block;
 use crate::{IndexSet, Result};

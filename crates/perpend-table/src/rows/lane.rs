@@ -1,6 +1,7 @@
 //! One thread's share of the first pass: the levels that it has met, and a digest of each part.
 
-use perpend::{Dense, Digest, Matrix, Threads, WIDEST_DIGEST};
+use perpend::backend::WIDEST_DIGEST;
+use perpend::{Dense, Digest, Matrix, Threads};
 
 use super::window::Window;
 use super::{Dealer, Frame, Layout};

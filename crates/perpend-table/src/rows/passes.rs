@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use perpend::{Arrays, Data, Digest, Holdout, OwnedArrays, Streamed, Threads};
+use perpend::backend::OwnedArrays;
+use perpend::study::Holdout;
+use perpend::{Arrays, Data, Digest, Streamed, Threads};
 
 use super::lane::FEW_COLUMNS;
 use super::window::Window;

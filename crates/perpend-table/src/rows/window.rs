@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use perpend::{AnyMatrix, Arrays, Matrix, OwnedMatrix, Result, Sparse};
+use perpend::backend::OwnedMatrix;
+use perpend::{AnyMatrix, Arrays, Matrix, Result, Sparse};
 
 use super::Layout;
 use super::layout::Term;

@@ -229,11 +229,8 @@ impl Table {
             weights: self.weights,
             l1: self.l1.0,
             l2: self.l2.0,
-            test: self.test.map(|(rows, Real(rss), Real(rmse), Real(r2))| perpend::Assessment {
-                rows,
-                rss,
-                rmse,
-                r2,
+            test: self.test.map(|(rows, Real(rss), Real(rmse), Real(r2))| {
+                perpend::study::Assessment { rows, rss, rmse, r2 }
             }),
             missing: self.missing,
             rows_dropped: self.rows_dropped,

@@ -11,6 +11,7 @@ use crate::{Model, Result, Source};
 /// The whole state of an online fit, of arrays or of a table.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Checkpoint {
+    /// The state after the last row.
     pub online: Online,
     /// `None` for arrays.
     pub(crate) provenance: Option<Provenance>,

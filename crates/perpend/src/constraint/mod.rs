@@ -23,6 +23,7 @@ pub(crate) const FEASIBLE: f64 = 1e-12;
 /// One of the numbers that a fit finds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Unknown {
+    /// The constant term.
     Intercept,
     /// The coefficient of this column.
     Coefficient(usize),

@@ -83,7 +83,7 @@ impl Job<'_> {
             .then(|| inverse.iter().map(|it| it * variance).collect());
         let fit = Fit {
             multipliers: self.multipliers(&at.newton.forces, size),
-            record: crate::Record::of_curve(self.feasible, &at.point),
+            record: crate::statistics::Record::of_curve(self.feasible, &at.point),
             coef: at.point,
             outcomes: vec![outcome],
             has_intercept: false,

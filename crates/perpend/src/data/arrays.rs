@@ -13,7 +13,9 @@ use crate::{Result, Threads};
 /// A borrowed matrix of either kind.
 #[derive(Clone, Copy, Debug)]
 pub enum AnyMatrix<'a> {
+    /// Every entry.
     Dense(Matrix<'a>),
+    /// Only the entries that are not zero.
     Sparse(&'a Sparse<'a>),
 }
 

@@ -17,7 +17,9 @@ pub(super) const PADDING: usize = 32;
 /// How a column enters a block: as `(value − shift) · scale`.
 #[derive(Clone, Copy, Debug)]
 pub struct Frame {
+    /// In the column's own units.
     pub shift: f64,
+    /// A power of two.
     pub scale: f64,
 }
 

@@ -23,6 +23,7 @@ pub struct Dense<'a> {
 pub struct Tally {
     /// Rows of positive weight.
     pub rows: usize,
+    /// The sum of the weights.
     pub weight: Quad,
     /// The first row of the largest weight.
     pub heaviest: usize,

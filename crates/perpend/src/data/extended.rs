@@ -26,6 +26,7 @@ const SIDE: usize = 2;
 pub struct ExtendedGram {
     /// The largest size in each column.
     pub peaks: Vec<f64>,
+    /// How each column was shifted and scaled.
     pub frames: Vec<Frame>,
     /// The lower triangle, row after row.
     pub sums: Vec<Quad>,

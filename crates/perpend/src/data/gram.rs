@@ -22,7 +22,9 @@ const BAND: usize = 120;
 
 /// The lower triangle of Σ w z zᵀ, where z is a row of `[X y 1]` in its frames.
 pub struct Gram {
+    /// Row after row.
     pub sums: Vec<f64>,
+    /// The distance from one row to the next.
     pub stride: usize,
 }
 

@@ -133,7 +133,9 @@ pub trait Reweigh {
 pub struct Shape {
     /// Rows of positive weight.
     pub rows: usize,
+    /// Those of X.
     pub columns: usize,
+    /// The columns of y.
     pub targets: usize,
 }
 
@@ -150,7 +152,9 @@ impl Shape {
 /// The arithmetic in which second moments are summed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Precision {
+    /// About 7 digits.
     Single,
+    /// About 16 digits.
     Double,
     /// Double-double: about 29 digits.
     Extended,
@@ -159,11 +163,13 @@ pub enum Precision {
 /// Weighted means and centred second moments of the m columns of `[X y]`, each over its unit.
 #[derive(Clone, Debug)]
 pub struct Moments {
+    /// That of the sums.
     pub precision: Precision,
     /// The sum of the weights.
     pub weight: f64,
     /// Powers of two that keep squares in range: the rest describes `column / unit`.
     pub unit: Vec<f64>,
+    /// Σ w a / Σ w, for each column a.
     pub mean: Vec<Quad>,
     /// Σ w (a − ā)(b − b̄) / Σ w: m × m, both triangles. Exactly zero for a constant column.
     pub covariance: Vec<f64>,
@@ -174,8 +180,11 @@ pub struct Moments {
 /// A candidate fit of one target, in the user's units.
 #[derive(Clone, Copy, Debug)]
 pub struct Point<'a> {
+    /// The column of y.
     pub target: usize,
+    /// One for each column of X.
     pub coef: &'a [f64],
+    /// Zero in a model without one.
     pub intercept: f64,
     /// The units of `[X y]` in which to answer, as in [`Moments`].
     pub unit: &'a [f64],

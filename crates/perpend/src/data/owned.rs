@@ -14,14 +14,19 @@ const FEW_COLUMNS: usize = 48;
 pub enum OwnedMatrix {
     /// Row after row.
     Dense {
+        /// All the entries.
         values: Vec<f64>,
+        /// The numbers of rows and of columns.
         shape: (usize, usize),
     },
     /// Each with its own owner.
     Columns {
+        /// From left to right.
         columns: Vec<SharedColumn>,
+        /// The length of each.
         rows: usize,
     },
+    /// Only the entries that are not zero.
     Sparse(Sparse<'static>),
 }
 

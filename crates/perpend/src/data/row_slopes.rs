@@ -7,8 +7,11 @@ use crate::{Error, Result, Threads};
 /// Where the slopes that are wanted are added. Those in X go row after row.
 #[derive(Default)]
 pub struct RowSlopes<'a> {
+    /// One for each entry of X.
     pub x: Option<&'a mut [f64]>,
+    /// One for each target value.
     pub y: Option<&'a mut [f64]>,
+    /// One for each weight.
     pub weights: Option<&'a mut [f64]>,
 }
 

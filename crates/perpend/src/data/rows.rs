@@ -19,8 +19,11 @@ pub(crate) const AHEAD: usize = 800;
 /// The residual r = (x − centre) · coef + level − share · y.
 #[derive(Clone, Copy)]
 pub struct Combination<'a> {
+    /// What is taken from each column first.
     pub centre: &'a [f64],
+    /// One for each column.
     pub coef: &'a [f64],
+    /// The prediction at the centre.
     pub level: f64,
     /// 1 for a gradient, and 0 for a product with the Hessian.
     pub share: f64,

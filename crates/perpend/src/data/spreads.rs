@@ -10,6 +10,7 @@ use crate::{Error, Result, Threads};
 pub struct Spreads {
     /// The sum of the weights.
     pub weight: f64,
+    /// The weighted mean.
     pub mean: Vec<f64>,
     /// The weighted population deviation.
     pub deviation: Vec<f64>,

@@ -114,7 +114,10 @@ impl Table {
         let residual = |row: &[f64]| {
             let start = Quad::from(row[columns]).sub_accurate(point.intercept.into());
             let terms = coef.iter().zip(row).map(|(&b, &x)| Quad::from(b) * Quad::from(x));
-            arithmetic::scaled(terms.fold(start, Quad::sub_accurate), unit[columns].recip())
+            crate::linalg::arithmetic::scaled(
+                terms.fold(start, Quad::sub_accurate),
+                unit[columns].recip(),
+            )
         };
         let close = |found: Quad, wanted: Quad| {
             let error = found.sub_accurate(wanted).0.abs();

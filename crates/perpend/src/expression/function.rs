@@ -2,6 +2,7 @@
 
 /// An elementary function. Angles are in radians, and `Log` is the natural logarithm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "each has the name that mathematics gives it")]
 pub enum Function {
     Log,
     Log2,

@@ -1,4 +1,6 @@
-//! The iterative methods. Each is a [`Stepper`] on an [`Objective`], watched by one monitor.
+//! The iterative methods, for least squares and for any smooth function.
+//!
+//! Inside, each is a `Stepper` on an `Objective`, watched by one monitor.
 
 mod admm;
 mod compass;

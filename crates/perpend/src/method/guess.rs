@@ -3,10 +3,10 @@
 use super::Position;
 use crate::constraint::Feasible;
 use crate::driver::{Iterate, Run, State};
-use crate::iterative::{FullBatch, Objective, Point, Space, Stepper};
+use crate::iterative::{Direction, FullBatch, Objective, Point, Space, StepRule, Stepper};
 use crate::linalg::Real;
 use crate::model::Quadratic;
-use crate::{Direction, GradientDescent, Result, StepRule};
+use crate::{GradientDescent, Result};
 
 const MOST_STEPS: usize = 40;
 

@@ -7,7 +7,7 @@ use bytemuck::{Pod, cast, cast_slice};
 use pulp::Simd;
 use pulp::x86::{V3, V4};
 
-use crate::Element;
+use crate::data::Element;
 
 /// Proof that the processor has AVX2.
 #[derive(Clone, Copy)]

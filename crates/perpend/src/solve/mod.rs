@@ -17,7 +17,8 @@ use crate::data::{Remembered, Shape};
 use crate::fit::Answer;
 use crate::penalty::Penalty;
 use crate::problem::Task;
-use crate::{Arrays, Error, Fit, Record, Result, many, plan};
+use crate::statistics::Record;
+use crate::{Arrays, Error, Fit, Result, many, plan};
 
 /// Whether [`solve`] can take the task. The others need [`one_target`].
 pub(crate) fn takes_all_targets(task: &Task<'_>) -> bool {

@@ -3,13 +3,11 @@
 use std::sync::Arc;
 
 use super::Record;
-use crate::data::VisitWindow;
+use crate::data::{OwnedArrays, OwnedMatrix, VisitWindow};
 use crate::error::check_columns;
 use crate::predict::predict_row;
-use crate::{
-    AnyMatrix, Arrays, Data, Error, Fit, Holdout, OwnedArrays, OwnedMatrix, Result, Source, Sparse,
-    Streamed, Threads,
-};
+use crate::study::Holdout;
+use crate::{AnyMatrix, Arrays, Data, Error, Fit, Result, Source, Sparse, Streamed, Threads};
 
 /// An estimated variance stays within this factor of the typical one.
 const WIDEST_RATIO: f64 = 100.0;

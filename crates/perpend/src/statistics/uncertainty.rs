@@ -262,7 +262,8 @@ impl Unknown {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Dense, Matrix, Observations, Problem};
+    use crate::statistics::Observations;
+    use crate::{Dense, Matrix, Problem};
 
     fn line() -> (Dense<'static>, Fit) {
         let (x, y) = (&[1.0, 2.0, 3.0, 4.0, 5.0], &[2.0, 4.0, 5.0, 4.0, 5.0]);
