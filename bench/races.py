@@ -4,6 +4,7 @@ from bench import adapters, curves, factors, file_race, lasso, problems, solvers
 from bench.array_race import ArrayRace
 from bench.file_race import FileRace, GrowthRace
 from bench.frame_race import FrameRace
+from bench.interfaces import InterfaceRace
 from bench.results import Race, Target
 from bench.stream_race import STREAM_RACES
 from bench.uncertainty import UNCERTAINTY_RACES
@@ -229,4 +230,5 @@ RACES: tuple[Race, ...] = (
     *UNCERTAINTY_RACES,
     *adapters.RACES,
     VariedRace(),
+    InterfaceRace(),
 )

@@ -10,6 +10,7 @@ from scipy.linalg import lapack, lstsq
 from threadpoolctl import threadpool_limits
 
 import perpend
+from bench import other_jobs as jobs
 from bench import problems, solvers
 from bench.array_race import best_time, in_new_process
 from bench.problems import Problem, Random
@@ -59,6 +60,16 @@ def normal_equations(p: Problem, _tolerance: float) -> Answer:
     return lapack.dposv(X.T @ X, (p.y.T @ X).T)[1], 0.0
 
 
+def dense_copy(p: Problem, tolerance: float) -> Answer:
+    """`toarray` and normal equations"""
+    return normal_equations(replace(p, X=p.X.toarray()), tolerance)  # type: ignore[attr-defined]
+
+
+def elimination(p: Problem, _tolerance: float) -> Answer:
+    """LAPACK `gesv`"""
+    return np.linalg.solve(p.X, p.y), 0.0
+
+
 def row_equations(p: Problem, _tolerance: float) -> Answer:
     """XX' and Cholesky"""
     return lapack.dposv(p.X @ p.X.T, p.y)[1] @ p.X, 0.0
@@ -101,6 +112,7 @@ CASES = (
     Case("Plain, 50 targets", free, (20_000, 100, 50)),
     Case("Plain and wide", free, (50, 500), (row_equations,)),
     Case("Plain and wide", free, (500, 5_000), (row_equations,)),
+    Case("Plain and square", free, (400, 400), (elimination,)),
     Case("Float32", single, (200_000, 50)),
     Case("Every other column", strided, (200_000, 50)),
     Case("Nearly dependent", nearly_dependent, (50_000, 40), (pivoted_qr,)),
@@ -121,6 +133,23 @@ CASES = (
         BOUNDED,
         perpend_on_one_thread,
         threads=1,
+    ),
+    Case("Sparse, 40% filled", jobs.filled, (20_000, 300, 40), (dense_copy, jobs.scipy_lsqr)),
+    Case("Sparse, 3% filled", jobs.filled, (10_000, 1_500, 3), (dense_copy, jobs.scipy_lsqr)),
+    *(
+        Case("Ridge path of 100", jobs.ridges, shape, (jobs.spectral_ridges,), jobs.perpend_ridges)
+        for shape in [(3_000, 400), (200, 3_000)]
+    ),
+    Case("Stack of 5,000", jobs.stacked, (30, 4, 5_000), (jobs.numpy_stack,), jobs.perpend_stack),
+    Case(
+        "Monotone projection", jobs.rising, (100_000, 1), (jobs.scipy_rising,), jobs.perpend_rising
+    ),
+    Case(
+        "`minimize` under bounds",
+        problems.non_negative,
+        (300, 30),
+        (jobs.scipy_minimize,),
+        jobs.perpend_minimize,
     ),
 )
 
