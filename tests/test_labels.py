@@ -124,7 +124,6 @@ def test_labelled_constraints_go_by_name(stated):
     [
         ({"A_eq": pd.DataFrame({"p": [1], "q": [1], "r": [1]}), "b_eq": [1]}, "no coefficient `p`"),
         ({"A_eq": pd.Series([1, 2, 3], list("aab")), "b_eq": [1]}, "repeated"),
-        ({"constraints": perpend.Box(SERIES, SERIES[::-1])}, "same labels"),
         ({"constraints": perpend.Box(IN_ORDER, SERIES)}, "same labels"),
         ({"constraints": perpend.Box(SERIES, on=["a", "b", "c"])}, "leave out on"),
     ],
@@ -178,3 +177,18 @@ def test_summaries_name_columns_and_targets(tmp_path):
     assert json.loads(command("solve", *files, "--json").stdout)["targets"] == list(targets)
     predicted = command("predict", tmp_path / "m.json", files[0])
     assert predicted.stdout.startswith("prediction_north,prediction_south\n")
+
+
+def test_limits_are_matched_to_the_labels_of_their_rows():
+    frame = pd.DataFrame(X, columns=["a", "b", "c"])
+    rows = pd.DataFrame([[1, 0], [0, 1]], columns=["c", "a"], index=["r", "s"])
+    totals = pd.Series({"s": 5, "r": 7})
+    box = perpend.Box(pd.Series({"a": 5, "c": 7}), pd.Series({"c": 7, "a": 5}))
+    each = [{"A_eq": rows, "b_eq": totals}, {"constraints": perpend.Affine(rows, totals)}]
+    for options in [*each, {"constraints": box}]:
+        assert perpend.solve(frame, y, **options).coef[[0, 2]].tolist() == [5, 7]
+    with pytest.raises(ValueError, match="`r`"):
+        perpend.solve(frame, y, A_eq=rows, b_eq=pd.Series({"s": 5, "t": 7}))
+    for on in ["c", [2]]:
+        held = perpend.Box(pd.Series({"c": 50}), on=on)
+        assert perpend.solve(frame, y, constraints=held).coef[2] == 50

@@ -236,3 +236,14 @@ def test_refusals(table, tmp_path):
     assert command("online", "y ~ .", table, "--learning-rate", "9", "--json").returncode == 3
     with on_a_pipe() as process:
         assert "--levels" in process.communicate("y,zone\n1,north\n", PATIENCE)[1]
+
+
+def test_a_signal_ends_a_command_whose_output_is_not_read(tmp_path):
+    (tmp_path / "rows.csv").write_text("y,a,b\n" + "".join(LINES[:100]) * 300)
+    arguments = [COMMAND, "online", "y ~ .", tmp_path / "rows.csv", "--checkpoint", tmp_path / "st"]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline()
+        assert process.stdout.readline()
+        process.terminate()
+        assert process.wait(PATIENCE) == -signal.SIGTERM
+    assert perpend.Online.load(tmp_path / "st").rows < 30_000

@@ -23,8 +23,7 @@ pub fn labels(object: &Bound<'_, PyAny>) -> Option<Vec<String>> {
     let holders = ["column_names", "columns", "index"];
     let holder =
         holders.into_iter().find(|&name| object.get_type().hasattr(name).unwrap_or(false))?;
-    let all = object.getattr(holder).ok()?.try_iter().ok()?;
-    all.map(|label| label.ok()?.extract().ok()).collect()
+    texts(&object.getattr(holder).ok()?)
 }
 
 /// The same, if they can name coefficients.
@@ -47,4 +46,26 @@ pub fn in_order<'py>(
         }
         _ => Ok(object.clone()),
     }
+}
+
+/// A series with as many entries as are `wanted`, in their order. Anything else is left as it is.
+pub fn aligned<'py>(
+    object: &Bound<'py, PyAny>,
+    wanted: Option<Vec<String>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let suits = |wanted: &&[String]| {
+        labels(object).is_some_and(|given| given.len() == wanted.len())
+            && !object.hasattr("columns").unwrap_or(true)
+    };
+    in_order(object, wanted.as_deref().filter(suits))
+}
+
+/// Those of a pandas frame's rows.
+pub fn row_labels(object: &Bound<'_, PyAny>) -> Option<Vec<String>> {
+    let is_frame = !is_plain(object) && object.hasattr("columns").ok()?;
+    is_frame.then(|| texts(&object.getattr("index").ok()?))?
+}
+
+fn texts(all: &Bound<'_, PyAny>) -> Option<Vec<String>> {
+    all.try_iter().ok()?.map(|label| label.ok()?.extract().ok()).collect()
 }

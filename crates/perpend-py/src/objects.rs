@@ -12,7 +12,7 @@ use pyo3::types::{PyDict, PyString};
 
 use crate::array::Array;
 use crate::error::{bad_input, exception};
-use crate::labels::labels;
+use crate::labels::{aligned, labels, row_labels};
 use crate::options::{extract, limits};
 
 /// Makes an instance of one of the package's classes: `build!(py, "Path", l1 = a, l2 = b)`.
@@ -79,20 +79,29 @@ pub fn set(object: &Bound<'_, PyAny>) -> PyResult<Set> {
     }
     let array = |name: &'static str| Array::new(name, &object.getattr(name)?);
     let set = match &*field::<String>(object, "_kind")? {
-        "Box" => Set::Box {
-            lower: limits("lower", &object.getattr("lower")?)?,
-            upper: limits("upper", &object.getattr("upper")?)?,
-        },
+        "Box" => {
+            let (lower, upper) = sides(object)?;
+            Set::Box { lower: limits("lower", &lower)?, upper: limits("upper", &upper)? }
+        }
         "Simplex" => Set::Simplex { total: field(object, "total")?, cap: field(object, "cap")? },
         "L1Ball" => Set::L1Ball { radius: field(object, "radius")? },
         "L2Ball" => Set::L2Ball { radius: field(object, "radius")? },
-        "Affine" => Set::Affine { rows: array("A")?.rows()?, totals: array("b")?.flat()? },
+        "Affine" => {
+            let totals = aligned(&object.getattr("b")?, row_labels(&object.getattr("A")?))?;
+            Set::Affine { rows: array("A")?.rows()?, totals: Array::new("b", &totals)?.flat()? }
+        }
         "HalfSpace" => Set::HalfSpace { normal: array("a")?.vector()?, limit: field(object, "b")? },
         "Monotone" => Set::Monotone { increasing: field(object, "increasing")? },
         "Psd" => Set::Psd,
         _ => custom(&object.getattr("function")?),
     };
     set.check().map(|()| set).map_err(exception)
+}
+
+/// The lower bounds of a box, and the upper ones in their order.
+fn sides<'py>(item: &Bound<'py, PyAny>) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
+    let lower = item.getattr("lower")?;
+    aligned(&item.getattr("upper")?, labels(&lower)).map(|upper| (lower, upper))
 }
 
 fn custom(function: &Bound<'_, PyAny>) -> Set {
@@ -130,19 +139,20 @@ fn requirement(item: &Bound<'_, PyAny>, seen: &mut HashMap<&str, usize>) -> PyRe
     let (set, on) = (set(item)?, item.getattr_opt("on")?.filter(|on| !on.is_none()));
     let count = *seen.entry(set.name()).and_modify(|count| *count += 1).or_insert(1);
     let label = if count == 1 { set.name().to_owned() } else { format!("{} {count}", set.name()) };
-    match (set_labels(item, &set)?, &on) {
-        (Some(labels), None) => return Ok(Requirement::labelled_set(&label, set, labels)),
-        (Some(labels), Some(on)) if on.extract::<Vec<String>>().ok().as_ref() != Some(&labels) => {
-            return Err(bad_input(format!(
-                "the labels in {label} pick its coefficients; leave out on"
-            )));
-        }
-        _ => {}
-    }
-    let Some(on) = on else { return Ok(Constraint::within(label, set, None).into()) };
+    let labels = set_labels(item, &set)?;
+    let Some(on) = on else {
+        return Ok(match labels {
+            Some(labels) => Requirement::labelled_set(&label, set, labels),
+            None => Constraint::within(label, set, None).into(),
+        });
+    };
     if let Ok(names) =
         on.extract().map(|name| vec![name]).or_else(|_: PyErr| on.extract::<Vec<String>>())
     {
+        if labels.is_some_and(|labels| labels != names) {
+            let advice = format!("the labels in {label} pick its coefficients; leave out on");
+            return Err(bad_input(advice));
+        }
         return Ok(Requirement::within(&label, set, &names));
     }
     let column = |index: PyResult<Bound<'_, PyAny>>| {
@@ -163,8 +173,8 @@ fn set_labels(item: &Bound<'_, PyAny>, set: &Set) -> PyResult<Option<Vec<String>
         Set::Affine { .. } => of("A"),
         Set::HalfSpace { .. } => of("a"),
         Set::Box { lower: Limits::All(_), .. } => of("upper"),
-        Set::Box { upper: Limits::Each(_), .. } if of("lower")? != of("upper")? => {
-            Err(bad_input("lower and upper of a Box must have the same labels, in the same order"))
+        Set::Box { upper: Limits::Each(_), .. } if of("lower")? != labels(&sides(item)?.1) => {
+            Err(bad_input("lower and upper of a Box must have the same labels"))
         }
         Set::Box { .. } => of("lower"),
         _ => Ok(None),

@@ -8,7 +8,7 @@ use pyo3::types::{PyFloat, PyInt, PyMapping};
 use super::{Options, extract};
 use crate::array::Array;
 use crate::error::{bad_input, exception};
-use crate::labels::{is_plain, labels};
+use crate::labels::{aligned, is_plain, labels, row_labels};
 
 impl<'py> Options<'py> {
     /// A number, one for each coefficient, or some by name in a dict or a pandas series.
@@ -36,6 +36,7 @@ impl<'py> Options<'py> {
         let (rows, limits, labels) = match (a, b) {
             (None, None) => return Ok(()),
             (Some(a), Some(b)) => {
+                let b = aligned(&b, row_labels(&a))?;
                 (Array::new(a_name, &a)?.rows()?, Array::new(b_name, &b)?.flat()?, labels(&a))
             }
             _ => return Err(bad_input(format!("{a_name} and {b_name} must be given together"))),

@@ -16,6 +16,9 @@ const SHARE: f64 = 0.2;
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(20);
 
+/// An output that nobody reads blocks the work and the save. A request to end waits only this long.
+const PATIENCE: Duration = Duration::from_secs(3);
+
 /// How a request to end the process, such as Ctrl-C, waits until the checkpoint is saved.
 #[derive(Clone, Copy, Debug)]
 pub struct Halt {
@@ -63,10 +66,16 @@ pub fn while_saving<E: From<Error>>(
             }
             save()
         };
+        let (saving, saving_ends) = mpsc::channel::<()>();
         let saver = scope.spawn(move || {
-            let saved = keep_saving();
+            let _saving = saving;
+            keep_saving()
+        });
+        scope.spawn(move || {
+            let goes_on = |time| saving_ends.recv_timeout(time) == Err(RecvTimeoutError::Timeout);
+            while !is_halted() && goes_on(BETWEEN_LOOKS) {}
+            goes_on(PATIENCE);
             halt.inspect(|halt| (halt.allow)());
-            saved
         });
         let worked = work(&|| !saver.is_finished() && !is_halted());
         drop(working);
