@@ -240,3 +240,34 @@ def test_a_start_at_the_optimum_is_certified(method):
         return np.sum((X @ b - y) ** 2) / 2, (X @ b - y) @ X
 
     assert perpend.minimize(function, perpend.solve(X, y).coef, method=method).status == "optimal"
+
+
+def stretched(x, units=(1, 1e100)):
+    value, gradient = rosenbrock(x / units)
+    return value, gradient / np.array(units)
+
+
+def beside_a_pole(x):
+    value, gradient = rosenbrock(x[1:])
+    return x[0] - 1e-14 * np.log(x[0]) + value, np.append(1 - 1e-14 / x[0], gradient)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("function", "start", "limits", "minimum"),
+    [
+        (stretched, [-1.2, 1e100], {}, [1, 1e100]),
+        (beside_a_pole, [1, -1.2, 1], {}, [1e-14, 1, 1]),
+        (lambda x: (np.cosh(x).sum(), np.sinh(x)), [50, 2], {}, [0, 0]),
+        (
+            lambda x: (x @ (np.log(x) + np.array([0, 1, 50])), np.log(x) + np.array([1, 2, 51])),
+            np.ones(3) / 3,
+            {"lower": 1e-300, "sum_to": 1},
+            np.exp([0, -1, -50]) / (1 + np.exp(-1)),
+        ),
+    ],
+)
+def test_an_extreme_entry_hides_no_other(function, start, limits, minimum):
+    found = perpend.minimize(function, start, **limits)
+    assert found.status == "optimal"
+    np.testing.assert_allclose(found.x, minimum, rtol=1e-6, atol=1e-9)

@@ -63,6 +63,12 @@ impl Linear {
         Sum::of(self.terms.iter().map(|&(unknown, factor)| factor * value(unknown)))
     }
 
+    /// Whether the point meets either limit, to within this share of the row's terms.
+    pub(crate) fn is_at_limit(&self, point: &[f64], share: f64) -> bool {
+        let sum = self.sum(|j| point[j]);
+        [self.lower, self.upper].iter().any(|&limit| sum.excess_over(limit).abs() <= share)
+    }
+
     /// How far the sum is outside its limits.
     pub fn slack(&self, value: impl Fn(usize) -> f64) -> f64 {
         self.slack_at(self.sum(value).value)

@@ -3,9 +3,9 @@
 use fastrand::Rng;
 
 use super::job::{Job, Site};
-use super::magnitude;
 use crate::Result;
 use crate::constraint::clamp;
+use crate::linalg::magnitude;
 use crate::random::normal;
 
 const PROBES: usize = 4;

@@ -1,10 +1,11 @@
 //! Levenberg-Marquardt and Gauss-Newton: shorten a step until the loss follows its prediction.
 
+use super::CurveMethod;
 use super::job::{Job, Site};
 use super::linear::Care;
-use super::{CurveMethod, magnitude};
 use crate::Result;
 use crate::driver::{Iterate, State};
+use crate::linalg::magnitude;
 
 const FIRST_DAMPING: f64 = 1e-3;
 const LEAST_DAMPING: f64 = 1e-22;

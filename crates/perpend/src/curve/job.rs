@@ -1,11 +1,12 @@
 //! A checked curve problem, and what it knows of one point.
 
+use super::CurveMethod;
 use super::linear::{Care, Linearisation, Linearise};
 use super::scaled::Scaled;
 use super::step::Step;
 use super::target::Target;
-use super::{CurveMethod, magnitude};
 use crate::constraint::{Feasible, Linear};
+use crate::linalg::magnitude;
 use crate::set::Prox;
 use crate::{Error, Result, Threads};
 

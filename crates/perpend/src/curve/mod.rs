@@ -247,11 +247,6 @@ impl FromStr for CurveMethod {
     }
 }
 
-/// The size of a parameter, with 1 for zero.
-fn magnitude(parameter: f64) -> f64 {
-    if parameter == 0.0 { 1.0 } else { parameter.abs() }
-}
-
 /// In some rows of [J r], the first in which r is not finite or else, with its column, J.
 fn first_undefined(columns: &[&[f64]]) -> Option<(usize, Option<usize>)> {
     let first = |column: &&[f64]| column.iter().position(|value| !value.is_finite());

@@ -8,7 +8,7 @@ use super::target::Target;
 use crate::Result;
 use crate::constraint::Region;
 use crate::expression::BLOCK;
-use crate::linalg::length;
+use crate::linalg::{length, magnitude};
 
 /// How many spacings one derivative may try.
 const MOST_SPACINGS: usize = 6;
@@ -75,7 +75,7 @@ impl<'a> Opaque<'a> {
     /// The derivative by parameter j. The spacing starts as a share of the parameter, and then
     /// moves to balance rounding against curvature, so neither a zero nor a large offset misleads it.
     fn estimate(&self, point: &[f64], j: usize, centre: &[f64], care: Care) -> Result<Slope> {
-        let (size, level) = (super::magnitude(point[j]), length(centre));
+        let (size, level) = (magnitude(point[j]), length(centre));
         if care == Care::Rough {
             let [offset, _] = self.offsets(point, j, self.precision().sqrt() * size);
             let slope = self.secant(point, j, offset, centre)?;

@@ -112,7 +112,9 @@ impl Arrays<'_> {
         }
         let in_place = dense.x.transpose().as_columns();
         for (k, &row) in batch.rows.iter().enumerate() {
-            batch.coming.get(k).inspect(|&&later| self.fetch(later));
+            if let Some(&later) = batch.coming.get(k) {
+                self.fetch(later);
+            }
             let values = match in_place {
                 Some(rows) => rows.col(row).as_slice(),
                 None => {
@@ -167,5 +169,7 @@ fn fetch_row(matrix: Matrix<'_>, row: usize) {
 #[inline(always)]
 fn fetch<T>(first: *const T, length: usize) {
     let bytes = first.wrapping_add(length).addr() - (first.addr() & !(LINE - 1));
-    (0..bytes).step_by(LINE).for_each(|at| prefetch(first.wrapping_byte_add(at)));
+    for line in 0..bytes.div_ceil(LINE) {
+        prefetch(first.wrapping_byte_add(line * LINE));
+    }
 }

@@ -19,6 +19,11 @@ pub fn reciprocal_power_of_two(size: f64) -> f64 {
     f64::from_bits((2046 - exponent) << 52)
 }
 
+/// The size of an unknown, with 1 for zero.
+pub fn magnitude(value: f64) -> f64 {
+    if value == 0.0 { 1.0 } else { value.abs() }
+}
+
 /// The rounded sum, and exactly what it lost.
 #[inline(always)]
 pub fn two_sum(a: f64, b: f64) -> Quad {

@@ -11,7 +11,7 @@ mod real;
 pub mod routines;
 pub mod shifted;
 
-pub use arithmetic::{reciprocal_power_of_two, unit_of};
+pub use arithmetic::{magnitude, reciprocal_power_of_two, unit_of};
 pub use basis::Basis;
 pub use cholesky::Cholesky;
 pub use extended::Extended;

@@ -143,7 +143,12 @@ impl<'a> Ladder<'a> {
     /// Refinement cannot mend standard errors. They get 8 digits, and 11 where those come cheap.
     fn error_allowed_in_variances(&self) -> f64 {
         let shape = self.task.shape;
-        if shape.rows.saturating_mul(shape.columns.pow(2)) < 10_000_000 { 1e-11 } else { 1e-8 }
+        match shape.rows.saturating_mul(shape.columns.pow(2)) {
+            // With no rows to spare there are no standard errors, and refinement need only converge.
+            _ if shape.rows <= shape.columns + usize::from(self.task.intercept) => 1e-3,
+            ..10_000_000 => 1e-11,
+            _ => 1e-8,
+        }
     }
 
     /// Runs `work` on each unfinished job. Threads go across the jobs, or into a lone one.

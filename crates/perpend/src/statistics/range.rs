@@ -1,6 +1,6 @@
 //! What inequalities do to each unknown: whether they hold it, and how far they let it go.
 
-use crate::constraint::{FEASIBLE, Feasible, Linear, clamp};
+use crate::constraint::{FEASIBLE, Feasible, clamp};
 use crate::set::Prox;
 use crate::{Result, Threads};
 
@@ -9,14 +9,6 @@ const MOST_ENTRIES: usize = 5000;
 
 /// How much more freely the other unknowns move in a projection.
 const FREEDOM: f64 = 1e8;
-
-impl Linear {
-    /// Whether the point meets either limit, to within this share of the row's terms.
-    pub(crate) fn is_at_limit(&self, point: &[f64], share: f64) -> bool {
-        let sum = self.sum(|j| point[j]);
-        [self.lower, self.upper].iter().any(|&limit| sum.excess_over(limit).abs() <= share)
-    }
-}
 
 impl Feasible {
     /// Whether there is any constraint but equalities.

@@ -69,6 +69,10 @@ impl<F: Objective> Stepper<F> for QuasiNewton {
         if !self.search(space, function, ATTEMPTS[0], &mut step)? {
             self.compass.pairs.clear();
             if !self.search(space, function, ATTEMPTS[1], &mut step)? {
+                // A reach that suited a steep place can be too short to move x at all.
+                if step.iter().all(|&change| change == 0.0) {
+                    self.compass.reach = (1e4 * self.compass.reach).min(1e200);
+                }
                 return Ok(());
             }
         }

@@ -7,11 +7,11 @@ use fastrand::Rng;
 
 use super::quasi_newton::QuasiNewton;
 use super::stationarity::{LOCAL, Stationarity, unit_size};
-use super::{Caller, Minimum, default_descent};
+use super::{Caller, Minimum, choose};
 use crate::constraint::FEASIBLE;
 use crate::iterative::monitor::{Ending, Monitor, Rules};
 use crate::iterative::{FullBatch, Point, Space, Stepper};
-use crate::linalg::length;
+use crate::linalg::{length, magnitude};
 use crate::oversight::Oversight;
 use crate::{Method, Result, Settings, Snapshot, Status};
 
@@ -72,8 +72,9 @@ pub(super) fn descend(
     }
 }
 
-/// Gives `space` the scales at this point. If a descent in them then moves an entry by more than
-/// the tolerance explains, returns the share by which it does.
+/// Tries the measured scales at this point, and then the sizes of its entries, which serve where no
+/// probe can: beside a pole, or a vastly larger entry. If a descent in either moves an entry by more
+/// than the tolerance explains, leaves those scales in `space`, and returns the share of that move.
 fn hidden_move(
     space: &mut Space,
     function: &mut Caller<'_>,
@@ -82,14 +83,29 @@ fn hidden_move(
 ) -> Result<Option<f64>> {
     let before = space.metric.clone();
     equilibrate(space, function, at)?;
-    let ratios = || space.metric.iter().zip(&before).map(|(now, before)| now / before);
+    if let Some(share) = move_in_new_scales(space, &before, function, at, settings)? {
+        return Ok(Some(share));
+    }
+    space.metric = at.x.iter().map(|&x| magnitude(x).clamp(1e-140, 1e140).powi(2)).collect();
+    space.prox()?.equalise(&mut space.metric);
+    move_in_new_scales(space, &before, function, at, settings)
+}
+
+fn move_in_new_scales(
+    space: &Space,
+    before: &[f64],
+    function: &mut Caller<'_>,
+    at: &Point,
+    settings: &Settings<'_>,
+) -> Result<Option<f64>> {
+    let ratios = || space.metric.iter().zip(before).map(|(now, before)| now / before);
     if ratios().fold(0.0, f64::max) <= EVEN * ratios().fold(f64::INFINITY, f64::min) {
         return Ok(None);
     }
     let (tol, threads) = (settings.tol, settings.threads);
     let trial = Settings { tol, threads, max_iter: Some(TRIAL_STEPS), ..Settings::default() };
-    let end =
-        run(default_descent().into(), space, function, at.clone(), &trial, &Oversight::begin())?;
+    let method = choose(Method::Auto, &space.feasible)?;
+    let end = run(method, space, function, at.clone(), &trial, &Oversight::begin())?;
     let end = space.point(end.x, function)?;
     let least = length(&at.x).max(length(&end.x)).min(1.0);
     let share = |(to, from): (&f64, &f64)| (to - from).abs() / to.abs().max(from.abs()).max(least);
