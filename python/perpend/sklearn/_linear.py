@@ -62,7 +62,7 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _column_names(self) -> list[str] | None:
         if not hasattr(self, "feature_names_in_"):
             return None
-        names = self.feature_names_in_.tolist()
+        names: list[str] = self.feature_names_in_.tolist()
         unknowns = ["Intercept", *names] if self.fit_intercept else names
         if len(set(unknowns)) == len(unknowns):
             return names
