@@ -264,10 +264,19 @@ fn add_by_column(
     residuals: &mut [f64],
     slopes: &mut [f64],
 ) {
+    let (rows, per_weight) = (first..first + residuals.len(), data.tally.weight.0.recip());
+    let targets = MatMut::from_column_major_slice_mut(residuals, rows.len(), 1);
+    data.y.subrows(rows.clone()).copy_to(targets);
+    residuals.iter_mut().for_each(|y| *y = at.level - at.share * *y);
     add_strips(residuals, columns, |j| at.coef[j], |j, _| at.centre[j]);
-    for (row, residual) in (first..).zip(&mut *residuals) {
-        *residual = weigh(data, at, sums, row, *residual);
+    if let Some(weights) = data.weights.map(|all| &all[rows]) {
+        sums[1] = sum_of([residuals, weights, weights], 0, |r, w, _| r * (w * per_weight) * r);
+        residuals.iter_mut().zip(weights).for_each(|(r, w)| *r *= w * per_weight);
+    } else {
+        sums[1] = sum_of([&*residuals; 3], 0, |r, _, _| r * per_weight * r);
+        residuals.iter_mut().for_each(|r| *r *= per_weight);
     }
+    sums[0] = sum_of([&*residuals; 3], 0, |r, _, _| r);
     for (j, (slope, &centre)) in slopes.iter_mut().zip(at.centre).enumerate() {
         let column = columns.col(j).as_slice();
         *slope += sum_of([column, residuals, residuals], column.len(), |x, r, _| (x - centre) * r);
