@@ -133,3 +133,14 @@ def test_an_intercept_fits_a_single_row_exactly(constraint):
     fit = perpend.solve(X, [7.0], intercept=True, **constraint)
     assert_solved(fit, **constraint)
     assert_close(fit.predict(X), [7.0])
+
+
+@pytest.mark.parametrize("upper", [None, 0.25])
+def test_nearly_exact_mixtures_are_certified(upper):
+    """To meet the sum from a rounded point raises their objective by more than its noise."""
+    rng = np.random.default_rng(0)
+    X = np.exp(-8 * (np.arange(60)[:, None] / 60 - np.arange(8) / 8) ** 2)
+    for _ in range(1000):
+        parts = rng.choice(8, 4 if upper else 1, replace=False)
+        y = X[:, parts].mean(axis=1) + rng.uniform(-1e-8, 1e-8, 60)
+        assert perpend.solve(X, y, lower=0, upper=upper, sum_to=1).status == "optimal"

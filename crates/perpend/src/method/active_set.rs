@@ -20,6 +20,8 @@ pub struct ActiveSet<'r, 'a, T> {
     settled: bool,
     lowest: T,
     idle_steps: usize,
+    /// The largest size that the multiplier of the equality has had.
+    price: f64,
     /// The most coefficients to free at once. It grows while leaps succeed.
     batch: usize,
     entering: Vec<usize>,
@@ -60,8 +62,9 @@ impl<'r, 'a, T: Real> ActiveSet<'r, 'a, T> {
         at: &'r mut Position<T>,
     ) -> Self {
         let size = at.offset.len();
-        model.balance(&mut at.gradient, &at.offset, face.free());
+        let balance = model.balance(&mut at.gradient, &at.offset, face.free());
         Self {
+            price: balance.multiplier.abs(),
             model,
             settled: face.free().is_empty(),
             lowest: at.value,
@@ -252,7 +255,9 @@ impl<T: Real> Iterate for ActiveSet<'_, '_, T> {
     fn step(&mut self) -> Result<()> {
         let (model, face) = (self.model, self.face.free().to_vec());
         self.origin.clone_from(&self.at.offset);
-        let (before, noise) = (self.at.value, T::from(model.value_noise(&self.origin)));
+        // A rounded point misses the equality a little, and to meet it may raise the objective.
+        let owed = 2.0 * self.price * model.shortfall(&self.origin).size();
+        let (before, noise) = (self.at.value, T::from(model.value_noise(&self.origin) + owed));
 
         self.choose_sides();
         self.settled = self.usurper.is_none();
@@ -285,7 +290,8 @@ impl<T: Real> Iterate for ActiveSet<'_, '_, T> {
             self.idle_steps = MOST_IDLE_STEPS;
             self.return_to_origin(face)?;
         }
-        model.balance(&mut self.at.gradient, &self.at.offset, self.face.free());
+        let balance = model.balance(&mut self.at.gradient, &self.at.offset, self.face.free());
+        self.price = self.price.max(balance.multiplier.abs());
         Ok(())
     }
 }
